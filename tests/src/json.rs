@@ -10,3 +10,7 @@ pub fn items(array: &Value) -> &[Value] {
 pub fn column(array: &Value, key: &str) -> Value {
     items(array).iter().map(|item| item[key].clone()).collect()
 }
+
+pub fn has_warning(result: &Value, words: &str) -> bool {
+    items(&result["warnings"]).iter().any(|warning| warning.as_str().is_some_and(|text| text.contains(words)))
+}

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     env,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
     process::{Command, Stdio},
     sync::LazyLock,
 };
@@ -23,8 +23,15 @@ static PROGRAMS: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
     messages.filter_map(executable).collect()
 });
 
+/// A folder of programs that were built elsewhere, for a benchmark on a node without Rust. Its recorder is the static one.
+static PREBUILT_FOLDER: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| env::var_os("PINSCOPE_PROGRAMS").map(|folder| path::absolute(folder).expect("it names a folder")));
+
 /// `recorder`, `analyzer`, or one of the fixtures' programs.
 pub fn program(name: &str) -> &'static Path {
+    if let Some(folder) = &*PREBUILT_FOLDER {
+        return Box::leak(folder.join(name).into_boxed_path());
+    }
     &PROGRAMS[name]
 }
 
@@ -37,6 +44,9 @@ pub fn analyzer() -> Command {
 
 /// Builds the recorder that users get, for this machine.
 pub fn static_recorder() -> Result<PathBuf> {
+    if PREBUILT_FOLDER.is_some() {
+        return Ok(program("recorder").to_owned());
+    }
     let status = in_repository(repository().join("scripts/build-recorder")).stdout(std::io::stderr()).status()?;
     ensure!(status.success(), "the static recorder does not build");
     Ok(repository().join(format!("dist/recorder-{}", env::consts::ARCH)))

@@ -5,7 +5,10 @@ use std::{
     io::{BufRead, BufReader, Read, Write},
     os::{
         fd::OwnedFd,
-        unix::{net::UnixStream, process::CommandExt},
+        unix::{
+            net::UnixStream,
+            process::{CommandExt, ExitStatusExt},
+        },
     },
     path::PathBuf,
     process::{Child, Command},
@@ -15,7 +18,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::{
+    io::Errno,
+    process::{Pid, Signal, set_parent_process_death_signal},
+    thread::sched_setaffinity,
+};
 use schema::host::shell_quoted;
 
 use super::{
@@ -23,12 +30,13 @@ use super::{
     initramfs::{self, BootFiles},
     results_folder,
 };
+use crate::cpus::{allowed_cpus, mask_of};
 
 /// How long a guest may stay silent before it counts as hung.
 const PATIENCE: Duration = Duration::from_secs(120);
 const BOOT_PATIENCE: Duration = Duration::from_secs(15);
-/// Now and then, the emulated kernel hangs before it reaches init.
-const MOST_BOOTS: u32 = 3;
+/// Now and then, the emulated kernel hangs before it reaches init, or QEMU crashes while that probes PCI.
+const MOST_BOOTS: u32 = 6;
 const DISK_BYTES: u64 = 16 << 20;
 
 /// It is switched off when dropped.
@@ -52,9 +60,9 @@ impl Guest {
             if guest.comes_up()? {
                 return Ok(guest);
             }
-            eprintln!("the guest hung while it booted, after:\n{}", guest.console_tail());
+            eprintln!("the guest hung or QEMU crashed in its boot, after:\n{}", guest.console_tail());
         }
-        bail!("the guest hung in each of {MOST_BOOTS} boots")
+        bail!("the guest hung or QEMU crashed in each of {MOST_BOOTS} boots")
     }
 
     fn switch_on(machine: Machine, files: &BootFiles, disks: &[PathBuf; 2]) -> Result<Self> {
@@ -77,6 +85,9 @@ impl Guest {
                 return Ok(false);
             }
         }
+        if self.port.buffer().is_empty() && self.qemu.wait()?.signal().is_some() {
+            return Ok(false);
+        }
         self.port.get_ref().set_read_timeout(Some(PATIENCE))?;
         self.reply().context("the guest did not boot").map(|_| true)
     }
@@ -84,6 +95,31 @@ impl Guest {
     fn console_tail(&self) -> String {
         let console = fs::read(&self.console_log).unwrap_or_default();
         String::from_utf8_lossy(&console[console.len().saturating_sub(2000)..]).into_owned()
+    }
+
+    /// For a script that takes longer than a guest may usually stay silent.
+    pub fn allow_silence(&mut self, length: Duration) -> Result<()> {
+        Ok(self.port.get_ref().set_read_timeout(Some(PATIENCE + length))?)
+    }
+
+    /// Gives one of the guest's CPUs one of the host's, and moves the rest of the emulator off that.
+    pub fn dedicate(&self, guest_cpu: usize, host_cpu: usize) -> Result<()> {
+        let others = mask_of(allowed_cpus().into_iter().filter(|&cpu| cpu != host_cpu));
+        let mut is_found = false;
+        for task in fs::read_dir(format!("/proc/{}/task", self.qemu.id()))? {
+            let task = task?;
+            // Its workers for disk I/O come and go.
+            let Ok(name) = fs::read_to_string(task.path().join("comm")) else { continue };
+            let is_chosen = name.trim_end() == format!("CPU {guest_cpu}/TCG");
+            let tid = Pid::from_raw(task.file_name().to_string_lossy().parse()?);
+            match sched_setaffinity(tid, &if is_chosen { mask_of([host_cpu]) } else { others }) {
+                Err(Errno::SRCH) => {}
+                outcome => outcome?,
+            }
+            is_found |= is_chosen;
+        }
+        ensure!(is_found, "QEMU has no thread of its own for CPU {guest_cpu}");
+        Ok(())
     }
 
     /// Runs a script with `sh -e` and gives its standard output. What it starts in the background stays.

@@ -95,7 +95,7 @@ impl Machine {
         );
         let with_path = |prefix: &str, path: &Path| format!("{prefix}{}", path.to_string_lossy().replace(',', ",,"));
         let words = [
-            format!("-accel tcg -nodefaults -display none -nic none -no-reboot -m {MEMORY_MIB}"),
+            format!("-accel tcg -nodefaults -display none -nic none -no-reboot -name debug-threads=on -m {MEMORY_MIB}"),
             format!("-smp {CPU_COUNT},{shape} -chardev stdio,id=shell,signal=off -serial chardev:console {board}"),
             self.nodes(),
             self.accelerators(),

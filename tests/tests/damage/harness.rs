@@ -14,6 +14,7 @@ use schema::{
     host::format_duration_us,
 };
 use serde_json::Value;
+pub use tests::has_warning;
 use tests::{analyzer, program};
 
 use crate::frames::{thread_stretches_us, whole_blocks};
@@ -69,10 +70,6 @@ pub fn assert_refused(output: &Output, cause: &str) {
     let message = String::from_utf8_lossy(&output.stderr);
     let is_clear = message.lines().count() == 1 && message.contains(cause);
     assert!(output.status.code() == Some(2) && is_clear, "expected {cause:?}; {}: {message}", output.status);
-}
-
-pub fn has_warning(info: &Value, words: &str) -> bool {
-    info["warnings"].as_array().unwrap().iter().any(|warning| warning.as_str().unwrap().contains(words))
 }
 
 /// As the analyzer names a stretch, in a recording whose first sample is at `start_us`.

@@ -12,8 +12,8 @@ use rustix::process::{Pid, Signal};
 use schema::bundle::{Reader, Record};
 use serde_json::Value;
 use tempfile::TempDir;
-pub use tests::items;
 use tests::program;
+pub use tests::{cpus::two_cpus, has_warning, items};
 
 pub type Row = HashMap<String, String>;
 
@@ -189,21 +189,10 @@ pub fn only<'a>(array: &'a Value, key: &str, value: impl Into<Value>) -> &'a Val
     found[0]
 }
 
-pub fn has_warning(info: &Value, words: &str) -> bool {
-    items(&info["warnings"]).iter().any(|warning| warning.as_str().unwrap().contains(words))
-}
-
 #[track_caller]
 pub fn assert_near(got: &Value, expected: f64, tolerance: f64) {
     assert!(
         got.as_f64().is_some_and(|got| (got - expected).abs() <= tolerance),
         "{got} is not within {tolerance} of {expected}"
     );
-}
-
-/// Two CPUs that we may use.
-pub fn two_cpus() -> (usize, usize) {
-    let mask = rustix::thread::sched_getaffinity(None).unwrap();
-    let mut cpus = (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu));
-    cpus.next().zip(cpus.next_back()).expect("these tests need two CPUs")
 }

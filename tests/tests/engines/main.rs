@@ -1,6 +1,6 @@
 //! The exported tables in DuckDB, Spark and pandas. `scripts/check-python` installs those and runs this.
 
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../end_to_end/harness.rs"]
 mod harness;
 

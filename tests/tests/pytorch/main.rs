@@ -9,9 +9,8 @@ use std::{
     process::{Command, Stdio},
 };
 
-use rustix::thread::{CpuSet, sched_getaffinity};
 use serde_json::Value;
-use tests::{items, program};
+use tests::{cpus::two_cpus, items, program};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pytorch/train.py");
 
@@ -81,16 +80,10 @@ impl Training {
     }
 }
 
-fn first_of_several_cpus() -> usize {
-    let allowed = sched_getaffinity(None).unwrap();
-    assert!(allowed.count() >= 2, "this suite needs two CPUs");
-    (0..CpuSet::MAX_CPU).find(|&cpu| allowed.is_set(cpu)).unwrap()
-}
-
 #[test]
 #[ignore = "needs micromamba, and two quiet CPUs"]
 fn training_confined_to_one_cpu_is_a_collapsed_mask() {
-    let training = Training::record(Some(first_of_several_cpus()));
+    let training = Training::record(Some(two_cpus().0));
     training.assert_roles();
     let warnings = training.warnings();
     let rules: Vec<&Value> = warnings.iter().map(|finding| &finding["rule"]).collect();
@@ -101,7 +94,7 @@ fn training_confined_to_one_cpu_is_a_collapsed_mask() {
 #[test]
 #[ignore = "needs micromamba, and two quiet CPUs"]
 fn the_same_training_left_free_gives_no_warning() {
-    first_of_several_cpus();
+    two_cpus();
     let training = Training::record(None);
     training.assert_roles();
     assert!(training.warnings().is_empty(), "{:#?}", training.warnings());

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command, thread};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use fixtures::vendor_tool::{DeviceProcess, Family, VendorTool};
 use tests::{
     Workload,
@@ -16,7 +16,7 @@ const RANK_COUNT: u32 = 8;
 pub fn record_both(atop_file: &Path, bundle: &Path, samples: u32) -> Result<()> {
     let recorder = static_recorder()?;
     let _crowd = start_crowd(CROWD_PROCESS_COUNT)?;
-    let shared_cpu = last_allowed_cpu()?;
+    let shared_cpu = tests::cpus::two_cpus().1;
     let _neighbour = start_process(&[format!("neighbour cpus={shared_cpu} duty=30 period=20ms")])?;
     let ranks: Vec<Workload> = (0..RANK_COUNT).map(|rank| start_rank(rank, shared_cpu)).collect::<Result<_>>()?;
 
@@ -48,9 +48,4 @@ fn start_rank(rank: u32, shared_cpu: usize) -> Result<Workload> {
         _ => "acl_thread duty=1 period=50ms".to_owned(),
     };
     start_process(&[dispatch, "release_thread period=100ms".to_owned(), "Hccl_HeartBeat period=1s".to_owned()])
-}
-
-fn last_allowed_cpu() -> Result<usize> {
-    let allowed = rustix::thread::sched_getaffinity(None)?;
-    (0..rustix::thread::CpuSet::MAX_CPU).rfind(|&cpu| allowed.is_set(cpu)).context("no CPU is allowed")
 }
