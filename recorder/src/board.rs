@@ -15,6 +15,8 @@ pub struct Board {
     /// The user processes of the last tick.
     pub processes: Slot<Vec<ProcessSummary>>,
     pub has_last_tick: AtomicBool,
+    /// Whether the slow lane has been through them once.
+    pub has_read_processes: AtomicBool,
     pub job_pids: Slot<BTreeSet<u32>>,
     /// The cgroup files to read at every tick.
     pub cgroup_files: Slot<BTreeSet<CgroupFile>>,

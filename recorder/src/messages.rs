@@ -13,6 +13,7 @@ use schema::bundle::{
 };
 
 use crate::{
+    cpus::Movable,
     output::{Bound, Written},
     signals::Received,
 };
@@ -83,7 +84,11 @@ impl Outbox {
     /// Starts a thread. Its name shows in the recording, so that the recorder's own load can be told apart.
     pub fn spawn(&self, name: &str, work: impl FnOnce(Self) + Send + 'static) -> Result<thread::JoinHandle<()>> {
         let outbox = self.clone();
-        thread::Builder::new().name(format!("rec-{name}")).spawn(move || work(outbox)).context("cannot start a thread")
+        let run = move || {
+            let _movable = Movable::enlist();
+            work(outbox);
+        };
+        thread::Builder::new().name(format!("rec-{name}")).spawn(run).context("cannot start a thread")
     }
 
     pub fn ask_all_to_stop(&self) {

@@ -58,6 +58,7 @@ pub struct Options {
     pub min_free: Option<u64>,
 
     /// Run the recorder and its vendor tools only on these CPUs, such as 0-1, or on all but some, such as ^8-63
+    /// [default: all but those that other threads are pinned to]
     #[arg(long, value_name = "LIST", value_parser = CpuChoice::parse)]
     pub cpus: Option<CpuChoice>,
 

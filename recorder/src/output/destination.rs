@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::fs::{FileType, StatVfs, fstat, fstatvfs, statvfs};
+use rustix::fs::{Access, FileType, StatVfs, access, fstat, fstatvfs, statvfs};
 use schema::bundle::{Header, Writer};
 
 use crate::{header::default_file_stem, options::Options};
@@ -38,6 +38,24 @@ impl Destination {
         }
     }
 
+    /// Finds most of what would keep [`Self::create`] from working, and changes nothing.
+    pub fn check(options: &Options) -> Result<()> {
+        let path = options.output.as_deref().unwrap_or(Path::new("."));
+        let check = || {
+            let is_new = match (&options.output, options.rotate) {
+                (Some(_), None) => Self::inspect_file(path, options.force)?.is_none(),
+                _ => !Self::inspect_folder(path)?,
+            };
+            // A folder of segments is made with its parents.
+            let depth = if options.rotate.is_some() { usize::MAX } else { 1 };
+            let mut parents = path.ancestors().skip(1).take(depth).map(|parent| Path::new(".").join(parent));
+            let place = if is_new { parents.find(|parent| parent.exists()) } else { Some(path.into()) };
+            anyhow::Ok(access(place.context("its folder does not exist")?, Access::WRITE_OK)?)
+        };
+        if options.writes_to_stdout() { Ok(()) } else { check() }
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
     /// Creates an empty file, or the folder. An existing file is replaced only with `--force`.
     pub fn create(options: &Options, header: &Header) -> Result<Self> {
         let (stem, rotates) = (default_file_stem(header), options.rotate.is_some());
@@ -58,20 +76,35 @@ impl Destination {
         made.with_context(|| format!("cannot write {}", path.display()))
     }
 
-    fn prepare_folder(path: &Path) -> Result<Self> {
+    /// Whether it exists.
+    fn inspect_folder(path: &Path) -> Result<bool> {
         ensure!(path.is_dir() || !path.exists(), "it is not a folder, which --rotate needs");
+        Ok(path.is_dir())
+    }
+
+    fn prepare_folder(path: &Path) -> Result<Self> {
+        Self::inspect_folder(path)?;
         create_folder(path, true)?;
         Ok(Self::Folder(path.into()))
     }
 
-    fn prepare_file(path: &Path, may_replace: bool) -> Result<Self> {
+    /// What is there to be written to, if anything is.
+    fn inspect_file(path: &Path, may_replace: bool) -> Result<Option<Self>> {
         match fs::metadata(path).map(|metadata| metadata.file_type()) {
-            Ok(kind) if kind.is_fifo() || kind.is_char_device() => return Ok(Self::Pipe(path.into())),
+            Ok(kind) if kind.is_fifo() || kind.is_char_device() => Ok(Some(Self::Pipe(path.into()))),
             Ok(kind) if kind.is_dir() => bail!("it is a folder; give a file name"),
             Ok(kind) if !kind.is_file() => bail!("it is not a file"),
             Ok(_) if !may_replace => bail!("it exists; choose another name, or give --force to replace it"),
-            Ok(_) => File::create(path)?.set_permissions(Permissions::from_mode(FILE_MODE))?,
-            Err(_) => create_file(path)?,
+            Ok(_) => Ok(Some(Self::File(path.into()))),
+            Err(_) => Ok(None),
+        }
+    }
+
+    fn prepare_file(path: &Path, may_replace: bool) -> Result<Self> {
+        match Self::inspect_file(path, may_replace)? {
+            Some(pipe @ Self::Pipe(_)) => return Ok(pipe),
+            Some(_) => File::create(path)?.set_permissions(Permissions::from_mode(FILE_MODE))?,
+            None => create_file(path)?,
         }
         Ok(Self::File(path.into()))
     }

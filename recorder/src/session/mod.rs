@@ -4,7 +4,7 @@ mod end;
 mod start;
 
 use std::{
-    sync::mpsc::Receiver,
+    sync::{Arc, mpsc::Receiver},
     time::{Duration, Instant},
 };
 
@@ -14,6 +14,7 @@ use schema::bundle::{CounterStream, Encoder, Notice};
 use crate::{
     command::Wrapped,
     console::{self, Progress},
+    cpus::Movable,
     inherited::Inherited,
     marks::Following,
     messages::{Message, Outbox},
@@ -38,7 +39,7 @@ pub fn run(options: Options) -> Result<u8> {
 }
 
 struct Session {
-    options: Options,
+    options: Arc<Options>,
     inherited: Inherited,
     destination: Destination,
     outbox: Outbox,
@@ -67,6 +68,7 @@ struct State {
     peak_kept_descriptors: Option<usize>,
     command: Option<Wrapped>,
     has_command_ended: bool,
+    movable: Option<Movable>,
     /// Set once the output has been given the ending.
     is_finished: bool,
     output_result: Option<Result<Written>>,
@@ -83,7 +85,9 @@ impl Session {
             self.state.command =
                 Some(Wrapped::start(program, arguments, stdout_is_taken, marks, self.inherited, &self.outbox)?);
         }
-        self.slow_lane.start_processes(&self.options, self.state.command.as_ref().map(Wrapped::pid))?;
+        // Only now, so that the job has inherited the caller's mask untouched.
+        self.state.movable = Some(Movable::enlist());
+        self.slow_lane.start(&self.options, self.state.command.as_ref().map(Wrapped::pid), self.inherited)?;
 
         let started = Instant::now();
         // Half a tick out of step, so that compression and sampling don't run at once.

@@ -17,7 +17,7 @@ use crate::{
     marks::Marks,
     messages::Outbox,
     options::Options,
-    output::{Bound, Output, Rotation, Store},
+    output::{Bound, Destination, Output, Rotation, Store},
     signals,
     slow::{InstalledTools, SlowLane},
     task_text::{keyed_value, number},
@@ -32,7 +32,10 @@ impl Session {
         options.pids.iter().try_for_each(|&pid| check_pid(&files, pid))?;
         Wrapped::check(&options.command)?;
         let tools = InstalledTools::find();
-        options.start_at.into_iter().try_for_each(wait_until)?;
+        if let Some(unix_time) = options.start_at {
+            Destination::check(&options)?;
+            wait_until(unix_time)?;
+        }
         let (outbox, inbox) = Outbox::new();
         let header = header::describe(&options, &files, header::unix_now_us());
         let marks = Marks::open(options.marks.as_deref())?;
@@ -54,13 +57,13 @@ impl Session {
         tick::start(&options, &header, files.clone(), board.clone(), &outbox)?;
         signals::start_listening(taken_signals, &outbox)?;
         Ok(Self {
-            slow_lane: SlowLane::start(&options, files, board, tools, inherited, &outbox)?,
+            slow_lane: SlowLane::new(files, board, tools, &outbox),
             marks: marks.follow(&outbox)?,
             destination: store.destination.clone(),
             output: Output::start(store, &outbox)?,
             rotation: Rotation::new(&options),
             encoder: Encoder::new(header),
-            options,
+            options: Arc::new(options),
             inherited,
             outbox,
             inbox,

@@ -36,6 +36,9 @@ use crate::{board::Board, cost, host_files::HostFiles, inherited::Inherited, mes
 /// A pass that takes longer is noted in the bundle. Its thread cannot be taken back, but it holds up no other.
 const PASS_TIMEOUT_US: u64 = 60_000_000;
 
+/// The longest that other sources wait for the first pass over the processes.
+const PROCESSES_HEAD_START: Duration = Duration::from_secs(1);
+
 const IDLE: u64 = u64::MAX;
 
 /// Something that is read over and over.
@@ -76,41 +79,53 @@ struct Status {
 pub struct SlowLane {
     files: HostFiles,
     board: Arc<Board>,
+    tools: InstalledTools,
     outbox: Outbox,
     sources: Vec<Arc<Status>>,
 }
 
 impl SlowLane {
-    /// Starts every source but the one for processes.
-    pub fn start(
-        options: &Options,
-        files: HostFiles,
-        board: Arc<Board>,
-        tools: InstalledTools,
-        inherited: Inherited,
-        outbox: &Outbox,
-    ) -> Result<Self> {
-        let mut lane = Self { files: files.clone(), board: board.clone(), outbox: outbox.clone(), sources: Vec::new() };
-        for tool in tools.into_sources(options.interval, inherited, &board) {
-            lane.add(tool)?;
+    pub fn new(files: HostFiles, board: Arc<Board>, tools: InstalledTools, outbox: &Outbox) -> Self {
+        Self { files, board, tools, outbox: outbox.clone(), sources: Vec::new() }
+    }
+
+    /// Call it after the first tick, which lists the processes and finds the CPUs to keep off.
+    pub fn start(&mut self, options: &Arc<Options>, command_pid: Option<u32>, inherited: Inherited) -> Result<()> {
+        let (interval, options, files, board) =
+            (options.interval, options.clone(), self.files.clone(), self.board.clone());
+        self.add(Interrupts { files: files.clone(), interval })?;
+        self.add_made(processes::NAME, move || Processes::new(&options, command_pid, files, board))?;
+        for tool in std::mem::take(&mut self.tools).into_sources(interval, inherited, &self.board) {
+            self.add_after_processes(tool)?;
         }
-        lane.add(HostFacts::topology(files.clone()))?;
-        lane.add(HostFacts::settings(files.clone()))?;
-        lane.add(Interrupts { files: files.clone(), interval: options.interval })?;
-        lane.add(Gauges::new(files, options.interval))?;
-        Ok(lane)
+        self.add_after_processes(HostFacts::topology(self.files.clone()))?;
+        self.add_after_processes(HostFacts::settings(self.files.clone()))?;
+        self.add_after_processes(Gauges::new(self.files.clone(), interval))
     }
 
-    /// Call it after the first tick, which puts the processes on the board.
-    pub fn start_processes(&mut self, options: &Options, command_pid: Option<u32>) -> Result<()> {
-        self.add(Processes::new(options, command_pid, self.files.clone(), self.board.clone()))
+    /// Reading a process takes its memory lock. If our other threads took the reader's CPU meanwhile, as their long
+    /// first passes would, the process would stall for their whole turn.
+    fn add_after_processes(&mut self, source: impl Source) -> Result<()> {
+        let (board, started) = (self.board.clone(), Instant::now());
+        self.add_made(source.pace().name, move || {
+            while !board.has_read_processes.load(SeqCst) && started.elapsed() < PROCESSES_HEAD_START {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            source
+        })
     }
 
-    fn add<S: Source>(&mut self, mut source: S) -> Result<()> {
-        let name = source.pace().name;
+    fn add(&mut self, source: impl Source) -> Result<()> {
+        self.add_made(source.pace().name, || source)
+    }
+
+    /// `make` runs on the source's own thread, so it may read the host.
+    fn add_made<S: Source>(&mut self, name: &'static str, make: impl FnOnce() -> S + Send + 'static) -> Result<()> {
         let status = Arc::new(Status { name, is_awaited: AtomicBool::new(true), busy_since_us: AtomicU64::new(IDLE) });
         let shared = status.clone();
         self.outbox.spawn(name, move |outbox| {
+            shared.busy_since_us.store(outbox.now_us(), SeqCst);
+            let mut source = make();
             for pass_number in 0u64.. {
                 let (started, cpu_before_us) = (Instant::now(), cost::own_cpu_us());
                 shared.busy_since_us.store(outbox.now_us(), SeqCst);

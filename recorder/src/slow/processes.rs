@@ -26,6 +26,8 @@ use crate::{
     task_text::Stat,
 };
 
+pub const NAME: &str = "processes";
+
 /// Bounds the tick lane's work on a host with hundreds of containers.
 const MAX_CGROUP_FILES: usize = 1024;
 
@@ -227,7 +229,7 @@ impl Source for Processes {
     const HAS_FINISH: bool = true;
 
     fn pace(&self) -> Pace {
-        Pace { name: "processes", period: self.period, duty: 0.1 }
+        Pace { name: NAME, period: self.period, duty: 0.1 }
     }
 
     fn pass(&mut self, outbox: &Outbox) {
@@ -255,6 +257,11 @@ impl Source for Processes {
             if let Some(&detail) = chosen.get(&id.tid) {
                 let reads_mounts = namespaces.insert(process.mount_namespace.clone());
                 self.read_detail(process, detail, reads_mounts, outbox);
+            } else if !process.memory.is_empty()
+                && process.memory_read.take_turn(started_us, process.summary.resident_bytes, self.migrated_bytes)
+            {
+                // It was busy for a while, and is no longer read. Its rows would pass for current ones.
+                (process.memory, process.memory_read) = Default::default();
             }
         }
         self.board.cgroup_files.set(cgroup_files(&followed));
@@ -262,6 +269,7 @@ impl Source for Processes {
             self.send_counters(&mut followed, outbox);
         }
         (self.followed, self.last_pass_us) = (followed, started_us);
+        self.board.has_read_processes.store(true, Ordering::SeqCst);
     }
 
     /// Meets the processes that only the last tick saw, and takes everyone's final totals.

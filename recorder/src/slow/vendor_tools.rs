@@ -82,6 +82,7 @@ pub struct VendorTool {
 }
 
 /// Where each of [`VENDORS`] lies. Look before signals are blocked: a folder on PATH may be on a dead NFS server.
+#[derive(Default)]
 pub struct InstalledTools([Option<PathBuf>; 2]);
 
 impl InstalledTools {

@@ -24,6 +24,7 @@ use self::{
 };
 use crate::{
     board::Board,
+    cpus::SteppingAside,
     host_files::HostFiles,
     messages::{Message, Outbox},
     options::Options,
@@ -39,8 +40,9 @@ pub fn start(options: &Options, header: &Header, files: HostFiles, board: Arc<Bo
         length_us: options.duration.map_or(u64::MAX, |duration| duration.as_micros() as u64),
         count: options.count.unwrap_or(u64::MAX),
     };
-    let start_unix_us = header.start_unix_us;
+    let (start_unix_us, own_pid, has_chosen_cpus) = (header.start_unix_us, header.recorder_pid, options.cpus.is_some());
     let tick = move |outbox: Outbox| {
+        let mut stepping_aside = SteppingAside::new(files.clone()).filter(|_| !has_chosen_cpus);
         let mut host_counters = HostCounters::new(files);
         // Meeting every thread takes long. Doing it ahead keeps the first sample's reads close together in time.
         tasks.discover();
@@ -49,7 +51,11 @@ pub fn start(options: &Options, header: &Header, files: HostFiles, board: Arc<Bo
             let counters = host_counters.read(&board.cgroup_files.get());
             let fork_count =
                 counters.get(&[keys::host::STAT, "processes"].concat()).and_then(|row| row.first().copied());
-            let threads = tasks.sample(at_us, fork_count, &board.job_pids.get(), is_last);
+            let job_pids = board.job_pids.get();
+            let threads = tasks.sample(at_us, fork_count, &job_pids, is_last);
+            if let Some(stepping_aside) = &mut stepping_aside {
+                stepping_aside.follow(|claims| tasks.add_claims(&job_pids, own_pid, claims));
+            }
             board.processes.set(tasks.summaries());
             wall_clock.look(&outbox);
             Sample { threads, counters, thread_count: tasks.thread_count() }

@@ -4,10 +4,7 @@
 //! clock has not moved, no thread ran; and once the threads read so far explain all of its movement, no other did.
 
 use rustix::io::Errno;
-use schema::{
-    bundle::{Field, Thread, ThreadSample},
-    host::KnownName,
-};
+use schema::bundle::{Field, Thread, ThreadSample};
 
 use super::thread::{ProcessWide, Reads, WatchedThread};
 
@@ -67,7 +64,7 @@ impl WatchedProcess {
 
         let mut process_wide = None;
         for thread in &mut self.threads {
-            let is_key = thread.known.is_some_and(KnownName::is_key) || is_job && thread.tid == self.pid;
+            let is_key = thread.is_key(is_job.then_some(self.pid));
             if !(thread.has_run || is_key || thread.needs_every_tick()) {
                 continue;
             }

@@ -104,6 +104,11 @@ impl WatchedThread {
         self.record.get(Field::VoluntarySwitches).is_none()
     }
 
+    /// `job_pid` is its process's, if that is part of a job.
+    pub fn is_key(&self, job_pid: Option<u32>) -> bool {
+        self.known.is_some_and(KnownName::is_key) || job_pid == Some(self.tid)
+    }
+
     pub fn is_active(&self) -> bool {
         self.idle_ticks < ACTIVE_TICKS
     }

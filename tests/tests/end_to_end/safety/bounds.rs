@@ -1,12 +1,11 @@
-//! Size, free space, rotation and CPUs.
+//! Size, free space and rotation.
 
 use std::{fs, path::PathBuf};
 
 use rustix::process::Signal;
-use serde_json::Value;
 
 use super::NOISY_JOB;
-use crate::harness::{Scene, items, stderr, two_cpus, wait_until};
+use crate::harness::{Scene, stderr, wait_until};
 
 /// In order of age.
 fn segments(scene: &Scene) -> Vec<PathBuf> {
@@ -77,26 +76,6 @@ fn rotation_keeps_the_latest_an_incident_and_the_files_of_others() {
     let left = segments(&scene);
     assert!(left.len() == 4 && left[..2] == kept && scene.path("b.pinscope/a.pinscope").exists(), "{left:?}");
     assert_eq!(scene.json("info")["segments"], 4);
-}
-
-#[test]
-fn the_recorder_and_its_tools_keep_to_their_cpus_and_the_job_does_not() {
-    let (first, last) = two_cpus();
-    for choice in [first.to_string(), format!("^{last}")] {
-        let scene = Scene::new();
-        let mask = "grep Cpus_allowed_list /proc/$$/status | cut -f 2";
-        scene.install_script("npu-smi", &format!("{mask} >tool"));
-        scene.write("job", format!("sleep 0.5; echo $PPID >pid; {mask}"));
-        let line = format!("taskset -c {first},{last} recorder -o b.pinscope -i 100ms --cpus {choice} -- sh job");
-        assert_eq!(scene.ok(&line), scene.ok(&format!("taskset -c {first},{last} sh -c '{mask}'")));
-        assert_eq!(scene.read("tool").trim(), first.to_string());
-        let threads = &scene.json("affinity --all")["threads"];
-        let (pid, cpu) = (scene.read("pid").trim().parse::<u32>().unwrap(), first.to_string());
-        let own = |thread: &&Value| thread["pid"] == pid;
-        let masks: Vec<&Value> = items(threads).iter().filter(own).map(|thread| &thread["allowed"]).collect();
-        assert!(masks.len() > 4 && masks.iter().all(|mask| **mask == cpu), "{masks:?}");
-    }
-    assert!(Scene::new().refused("recorder --cpus 16000").contains("leaves no CPU"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod canaries;
+mod cpus;
 mod privacy;
 mod redaction;
 mod stalls;

@@ -12,7 +12,7 @@ use schema::bundle::Notice;
 use tests::program;
 
 use super::{NOISY_JOB, assert_no_tick_was_held_up};
-use crate::harness::{Scene, has_warning, stderr, wait_until};
+use crate::harness::{Recorder, Scene, has_warning, stderr, wait_until};
 
 /// Runs a script with a tmpfs of 1 MB at `small`, and saves the bundle from it.
 fn on_small_disk(scene: &Scene, script: &str) -> std::process::Output {
@@ -71,21 +71,38 @@ fn under_hidepid_the_analyzer_says_that_processes_were_hidden() {
     }
 }
 
+/// No server answers for the mount to which the file leads, so it blocks as it would behind a held memory lock.
+fn record_with_blocked_file(scene: &Scene, path: &str) -> Recorder {
+    let script = format!(
+        "mkdir -p dead tree/etc tree/proc/$$/task/$$ && exec 3<>/dev/fuse
+        mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 dead dead
+        ln -s $PWD/dead/file tree/{path}
+        (cd tree/proc/$$ && cp /proc/stat ..
+        for name in stat status schedstat; do cat /proc/$$/$name | tee $name >task/$$/$name; done)
+        exec recorder -o b.pinscope -i 100ms --root tree"
+    );
+    scene.write("script", script);
+    let recorder = scene.spawn("unshare --mount sh -e script");
+    scene.wait_for_samples(1);
+    recorder
+}
+
+#[test]
+#[ignore = "system suite: needs root, unshare and FUSE"]
+fn a_blocked_list_of_users_holds_up_neither_ticks_nor_ctrl_c() {
+    let scene = Scene::new();
+    let recorder = record_with_blocked_file(&scene, "etc/passwd");
+    recorder.signal(Signal::INT);
+    assert!(recorder.wait().status.success());
+    assert_no_tick_was_held_up(&scene);
+    assert!(scene.records::<Notice>().iter().any(|notice| notice.source == "processes"));
+}
+
 #[test]
 #[ignore = "system suite: needs root, unshare and FUSE"]
 fn a_blocked_read_of_a_process_holds_up_neither_ticks_nor_ctrl_c() {
     let scene = Scene::new();
-    // No server answers for this mount, so its files block as they would behind a held memory lock.
-    scene.write(
-        "script",
-        "mkdir -p dead tree/proc/$$/task/$$ && exec 3<>/dev/fuse
-        mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 dead dead
-        (cd tree/proc/$$ && cp /proc/stat .. && ln -s ../../../dead/cmdline .
-        for name in stat status schedstat; do cat /proc/$$/$name | tee $name >task/$$/$name; done)
-        exec recorder -o b.pinscope -i 100ms --root tree",
-    );
-    let recorder = scene.spawn("unshare --mount sh -e script");
-    scene.wait_for_samples(1);
+    let recorder = record_with_blocked_file(&scene, "proc/$$/cmdline");
     wait_until(|| scene.records::<Notice>().iter().any(|notice| notice.text.contains("hangs")));
     recorder.signal(Signal::INT);
     assert!(recorder.wait().status.success());

@@ -1,0 +1,132 @@
+//! Without `--cpus`, the recorder keeps off the CPUs that other threads are pinned to, since those cannot give way.
+
+use std::collections::BTreeMap;
+
+use schema::{
+    bundle::{Field, Thread},
+    host::CpuSet,
+};
+
+use super::{mask::Mask, own_threads};
+use crate::host_files::HostFiles;
+
+/// A core's worth. A thread with more has somewhere else to go.
+const MOST_CPUS_OF_A_PIN: usize = 2;
+
+/// The CPUs that others count on, as of one tick.
+pub struct Claims {
+    allowed: CpuSet,
+    /// Those of the job's key threads, and those on which a real-time thread would starve us.
+    firm: CpuSet,
+    all: CpuSet,
+}
+
+impl Claims {
+    fn within(allowed: CpuSet) -> Self {
+        Self { allowed, firm: CpuSet::default(), all: CpuSet::default() }
+    }
+
+    /// For a key thread, or one that has run lately.
+    pub fn add(&mut self, thread: &Thread, is_key: bool) {
+        let is_real_time = thread.state() == Some('R') && thread.get(Field::RealtimePriority) > Some(0);
+        // Every CPU has kernel threads of its own.
+        let is_pinned = (is_key || thread.get(Field::IsKernel) != Some(1))
+            && thread.allowed.len() <= MOST_CPUS_OF_A_PIN
+            && !self.allowed.is_subset(&thread.allowed);
+        let cpus = match thread.get(Field::LastCpu) {
+            _ if is_pinned => thread.allowed.clone(),
+            Some(cpu) if is_real_time && cpu < CpuSet::LIMIT.into() => [cpu as u32].into_iter().collect(),
+            _ => return,
+        };
+        if is_key || is_real_time {
+            self.firm = self.firm.union(&cpus);
+        }
+        self.all = self.all.union(&cpus);
+    }
+
+    /// Gives up as much as leaves a CPU to run on: whole cores, or else the claimed CPUs, or else the firm ones.
+    fn leftover(&self, core_of: impl FnMut(u32) -> CpuSet) -> CpuSet {
+        let cores = self.all.iter().map(core_of).fold(self.all.clone(), |cores, core| cores.union(&core));
+        let mut choices = [&cores, &self.all, &self.firm].into_iter().map(|taken| self.allowed.difference(taken));
+        choices.find(|cpus| !cpus.is_empty()).unwrap_or_else(|| self.allowed.clone())
+    }
+}
+
+pub struct SteppingAside {
+    files: HostFiles,
+    /// The mask that we were given. We never leave it.
+    allowed: CpuSet,
+    /// The mask as we left it. Any other was set from outside, and is what we are given from then on.
+    expected: CpuSet,
+    cores: BTreeMap<u32, CpuSet>,
+}
+
+impl SteppingAside {
+    /// `None` for a captured tree, whose CPUs are another machine's.
+    pub fn new(files: HostFiles) -> Option<Self> {
+        let (allowed, expected) = Default::default();
+        files.is_live().then(|| Self { files, allowed, expected, cores: BTreeMap::new() })
+    }
+
+    /// Call it from an enlisted thread, and always the same.
+    pub fn follow(&mut self, gather: impl FnOnce(&mut Claims)) {
+        let Ok(current) = Mask::current().map(|mask| mask.cpus()) else { return };
+        if current != self.expected {
+            self.allowed = current.clone();
+        }
+        let mut claims = Claims::within(self.allowed.clone());
+        gather(&mut claims);
+        let wanted = claims.leftover(|cpu| self.core_of(cpu));
+        if wanted != current {
+            own_threads::move_all(Mask::of(&wanted));
+        }
+        self.expected = Mask::current().map_or(wanted, |mask| mask.cpus());
+    }
+
+    fn core_of(&mut self, cpu: u32) -> CpuSet {
+        let path = || format!("sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+        self.cores.entry(cpu).or_insert_with(|| self.files.text(&path()).trim().parse().unwrap_or_default()).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use schema::bundle::TaskId;
+
+    use super::*;
+
+    /// Each thread is a kind and a mask, on four cores whose siblings are four apart.
+    fn leftover(allowed: &str, threads: &[(&str, &str)]) -> String {
+        let mut claims = Claims::within(allowed.parse().unwrap());
+        for &(kind, mask) in threads {
+            let mut thread = Thread::new(TaskId::default(), 1);
+            thread.allowed = mask.parse().unwrap();
+            thread.set(Field::State, Some(b'R'.into()));
+            thread.set(Field::LastCpu, mask[..1].parse().ok());
+            thread.set(Field::IsKernel, Some(kind.contains("kernel").into()));
+            thread.set(Field::RealtimePriority, Some(kind.contains("real-time").into()));
+            claims.add(&thread, kind.contains("key"));
+        }
+        claims.leftover(|cpu| [cpu % 4, cpu % 4 + 4].into_iter().collect()).to_string()
+    }
+
+    #[test]
+    fn the_cores_of_pinned_threads_are_left_alone() {
+        assert_eq!(leftover("0-7", &[("key", "1"), ("busy", "2,6"), ("key kernel", "7")]), "0,4");
+        assert_eq!(leftover("0-7", &[("key", "1-3"), ("kernel", "0")]), "0-7");
+        assert_eq!(leftover("0-1", &[("key", "0-1"), ("key", "1")]), "0");
+    }
+
+    #[test]
+    fn with_few_cpus_siblings_and_then_other_threads_cpus_are_shared() {
+        assert_eq!(leftover("0,4", &[("key", "0")]), "4");
+        assert_eq!(leftover("0-1", &[("key", "0"), ("busy", "1")]), "1");
+        assert_eq!(leftover("0-1", &[("key", "0"), ("key", "1")]), "0-1");
+    }
+
+    #[test]
+    fn it_never_confines_itself_to_the_cpu_of_a_real_time_thread() {
+        assert_eq!(leftover("0-1", &[("real-time", "0-1"), ("key", "1")]), "0-1");
+        assert_eq!(leftover("0-1", &[("real-time", "0"), ("busy", "1")]), "1");
+    }
+}
