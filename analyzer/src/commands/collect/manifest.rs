@@ -1,12 +1,12 @@
 //! `collect.json`: what became of each host, and where a bundle that was not fetched lies.
 
 use std::{
-    fs,
+    fs::{self, File, TryLockError},
     io::Write,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -130,5 +130,14 @@ impl Manifest {
             anyhow::Ok(())
         };
         save().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// Keeps a second collect out of the folder. `None` where a folder cannot be locked, as on Windows.
+pub fn lock(folder: &Path) -> Result<Option<File>> {
+    let Ok(opened) = File::open(folder) else { return Ok(None) };
+    match opened.try_lock() {
+        Err(TryLockError::WouldBlock) => bail!("another collect is at work in {}", folder.display()),
+        outcome => Ok(outcome.ok().map(|()| opened)),
     }
 }

@@ -9,6 +9,7 @@ mod segments;
 mod ssh;
 
 use std::{
+    fs::File,
     hash::{BuildHasher, RandomState},
     path::PathBuf,
     time::{Duration, SystemTime},
@@ -100,8 +101,9 @@ fn unix_now_s() -> f64 {
 
 pub fn run(arguments: Arguments) -> Result<Gate> {
     let ssh = Ssh::new(arguments.ssh_config.clone(), arguments.timeout)?;
-    let mut collection = Collection { arguments: &arguments, ssh: &ssh, manifest: Manifest::default() };
+    let mut collection = Collection { arguments: &arguments, ssh: &ssh, manifest: Manifest::default(), lock: None };
     if arguments.resume {
+        collection.lock = manifest::lock(&arguments.output)?;
         collection.manifest = Manifest::load(&arguments.output)?;
         collection.fetch()?;
     } else {
@@ -120,12 +122,14 @@ struct Collection<'a> {
     arguments: &'a Arguments,
     ssh: &'a Ssh,
     manifest: Manifest,
+    lock: Option<File>,
 }
 
 impl Collection<'_> {
-    fn claim_folder(&self) -> Result<()> {
+    fn claim_folder(&mut self) -> Result<()> {
         let folder = &self.arguments.output;
         make_folder(folder)?;
+        self.lock = manifest::lock(folder)?;
         self.manifest.claim(folder)
     }
 

@@ -31,6 +31,9 @@ pub fn copy(ssh: &Ssh, entry: &mut Entry, remote_folder: &str, local_folder: &Pa
             copied.with_context(|| format!("cannot fetch {name}"))?;
             anyhow::bail!("the copy of {name} differs from the original");
         }
+        if let (Err(error), Some(_), false) = (&copied, &own_sum, is_settled) {
+            entry.warnings.push(format!("{name} was being written, and its copy may be cut short: {error:#}"));
+        }
         entry.warnings.extend(own_sum.is_none().then(|| format!("{name} was rotated away before it was copied")));
     }
     let target = local_folder.join(&entry.name);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tests::column;
 
 use self::sshd::Cluster;
-use crate::harness::{Scene, assert_near, items, only, stderr, wait_until};
+use crate::harness::{Recorder, Scene, assert_near, items, only, stderr, wait_until};
 
 fn manifest(scene: &Scene) -> Value {
     serde_json::from_str(&scene.read("out/collect.json")).unwrap()
@@ -52,6 +52,17 @@ fn the_recorder_waits_for_its_start() {
     assert!(scene.reader().header().start_unix_us as f64 / 1e6 > start_s - 0.002);
     assert!(scene.refused("recorder --start-at 1767268800000").contains("over a week"));
     assert!(scene.refused("recorder --start-at 14:00").contains("--start-at"));
+    for (flags, cause) in [
+        ("-o b.pinscope", "it exists"),
+        ("-o no/such", "its folder does not exist"),
+        ("-o b.pinscope --rotate 1h", "not a folder"),
+    ] {
+        let message = scene.refused(&format!("timeout 30 recorder {flags} --start-at {}", start_s + 3600.0));
+        assert!(message.contains(cause), "{flags}: {message}");
+    }
+    for flags in ["", "-o b.pinscope --force", "-o new/deep --rotate 1h", "-o - >stream"] {
+        scene.ok(&format!("recorder --count 1 --start-at 1 {flags}"));
+    }
 }
 
 #[test]
@@ -132,7 +143,9 @@ fn a_killed_collect_can_be_resumed() {
     let scene = &cluster.scene;
     let collect = scene.spawn(&cluster.collect("a -d 4s"));
     wait_until(|| scene.shell("ls remote/*/bundle.pinscope").status.success());
+    assert!(scene.refused("analyzer collect --resume -F config -o out").contains("another collect"));
     collect.signal(Signal::KILL);
+    collect.wait();
     scene.ok("analyzer collect --resume -F config -o out");
     assert_eq!((&fleet(scene)["nodes"][0]["complete"], scene.ok("ls -A remote")), (&json!(true), String::new()));
 }
@@ -159,7 +172,14 @@ fn a_flight_recorder_s_segments_are_copied_and_it_goes_on() {
     let recorder = scene.spawn_recorder("-o flight -i 250ms --rotate 1s");
     wait_until(|| scene.shell("ls flight/*-000003.pinscope").status.success());
     scene.ok("analyzer collect -F config -o out a b --segments $PWD/flight --fail-on missing");
-    recorder.stop();
+    // It copies everything, late enough for the last segment to have grown, and then says that it failed.
+    scene.install_script("scp", r#"[ $# -eq 0 ] || { /usr/bin/scp "$@"; sleep 3; echo 'Broken pipe' >&2; exit 1; }"#);
+    let live = scene.spawn_recorder("-o live -i 250ms --rotate 1h");
+    wait_until(|| scene.shell("analyzer info live").status.success());
+    let table = scene.ok("analyzer collect -F config -o cut a --segments $PWD/live");
+    assert!(table.contains("may be cut short") && table.contains("Broken pipe"), "{table}");
+    scene.ok("rm bin/scp");
+    [recorder, live].into_iter().for_each(Recorder::stop);
     let fleet = fleet(scene);
     assert!(items(&fleet["nodes"]).len() == 2 && fleet["nodes"][0]["duration_s"].as_f64() > Some(1.9), "{fleet:#}");
     scene.ok("cmp flight/*-000001.pinscope out/b/*-000001.pinscope");
