@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod binders;
+pub mod columns;
 pub mod cpu_timeline;
 pub mod device_gaps;
 mod device_users;

@@ -18,8 +18,8 @@ use super::{
 use crate::{
     model::{
         Model,
+        columns::{Columns, columns_of},
         storage::Tally,
-        timelines::{Columns, columns_of},
     },
     replay::{counters::rows, recording::Recording},
     thresholds::*,

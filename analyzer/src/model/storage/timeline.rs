@@ -11,7 +11,7 @@ use super::Tally;
 use crate::{
     model::{
         Model,
-        timelines::{Columns, columns_of},
+        columns::{Columns, columns_of},
     },
     replay::{
         counters::{for_each_pair, moved},

@@ -21,12 +21,13 @@ use serde::Serialize;
 pub use self::{
     choice::Reason,
     cpus::CpuLane,
-    series::{Bytes, Columns, NO_DATA, log_value},
+    series::{Bytes, NO_DATA, log_value},
     threads::ThreadLane,
 };
 use self::{cpus::CpuLanes, series::pct_byte, threads::MaskTable};
 use super::{
     Model,
+    columns::{Columns, columns_of, cpu_ids},
     evidence::interrupts,
     selection::{Selection, key_processes},
 };
@@ -35,9 +36,6 @@ use crate::{
     replay::{counters::for_each_pair, recording::Recording, ticks::HostPairs},
 };
 
-const MAX_COLUMNS: usize = 360;
-/// A host with more than 640 CPUs gets fewer columns.
-const MAX_CPU_CELLS: usize = 640 * MAX_COLUMNS;
 const MAX_THREADS: usize = 600;
 const MAX_GAPS: usize = 200;
 
@@ -136,16 +134,6 @@ impl Timelines {
             left_out,
         })
     }
-}
-
-fn cpu_ids(model: &Model) -> CpuSet {
-    model.hardware.machine.online.union(&model.cpu_timeline.rows.keys().copied().collect())
-}
-
-/// The one time axis of all that is drawn of this window.
-pub fn columns_of(recording: &Recording, model: &Model) -> Columns {
-    let most_columns = (MAX_CPU_CELLS / cpu_ids(model).len().max(1)).clamp(1, MAX_COLUMNS);
-    Columns::new(model.window, recording.whole.from_us, recording.header().interval_us, most_columns)
 }
 
 impl DeviceLane {

@@ -18,9 +18,9 @@ use crate::{
     format::{rounded, seconds},
     model::{
         Model,
+        columns::Columns,
         selection::Selection,
         storage::{DiskTimeline, Lane, Rates, Storage, Store},
-        timelines::Columns,
     },
     replay::recording::Recording,
 };

@@ -17,6 +17,8 @@ const MOST_RANKS: usize = 32;
 #[derive(Default, Serialize)]
 pub struct DiskChart {
     loaders: Vec<LoaderLane>,
+    /// The least blocked ones, which have no lane.
+    loaders_left_out: usize,
     disks: Vec<DiskLane>,
 }
 
@@ -41,8 +43,10 @@ impl Report<'_> {
         let listing =
             |Section { title, table, note }| Listing { title: title.to_owned(), table, subjects: Vec::new(), note };
         let loaders = self.evidence.blocking.crews.iter().filter_map(|crew| self.loader_lane(crew));
+        let (loaders, loaders_left_out) = most_blocked(loaders.collect());
         let chart = DiskChart {
-            loaders: loaders.take(MOST_RANKS).collect(),
+            loaders,
+            loaders_left_out,
             disks: disks.most_telling(MOST_DISKS).into_iter().map(disk_lane).collect(),
         };
         Ok((disks.sections().into_iter().map(listing).collect(), chart))
@@ -69,6 +73,16 @@ impl Report<'_> {
     }
 }
 
+/// In the order given, and how many were left out.
+fn most_blocked(lanes: Vec<LoaderLane>) -> (Vec<LoaderLane>, usize) {
+    let total = |lane: &LoaderLane| lane.blocked.iter().flatten().sum::<f64>();
+    let mut numbered: Vec<_> = lanes.into_iter().enumerate().collect();
+    numbered.sort_by(|(_, a), (_, b)| total(b).total_cmp(&total(a)));
+    let left_out = numbered.drain(numbered.len().min(MOST_RANKS)..).count();
+    numbered.sort_by_key(|&(position, _)| position);
+    (numbered.into_iter().map(|(_, lane)| lane).collect(), left_out)
+}
+
 fn disk_lane(row: &DiskRow) -> DiskLane {
     let peaks_ms = row.lane.iter().flat_map(|lane| &lane.peak_await_ms);
     let steps = row.series.iter().zip(peaks_ms).map(|(rates, peak_ms)| {
@@ -79,4 +93,17 @@ fn disk_lane(row: &DiskRow) -> DiskLane {
     });
     let label = if row.used_by_job { t!("{name}, used by the job", name = row.name()) } else { row.name() };
     DiskLane { label, steps: steps.collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_too_many_ranks_the_most_blocked_keep_their_lanes() {
+        let lane =
+            |id| LoaderLane { label: String::new(), device: Some(id), blocked: vec![None, Some((id / 39).into())] };
+        let (lanes, left_out) = most_blocked((0..40).map(lane).collect());
+        assert!(left_out == 8 && lanes.iter().filter_map(|lane| lane.device).eq((0..31).chain([39])));
+    }
 }

@@ -15,6 +15,7 @@ import { watch } from "./state.js";
  * What `disks.rs` writes.
  * @typedef {object} DiskChart
  * @property {{ label: string, device: number | null, blocked: (number | null)[] }[]} loaders
+ * @property {number} loaders_left_out
  * @property {{ label: string, steps: (number[] | null)[] }[]} disks
  */
 /** @typedef {{ label: string, shares: (number | undefined)[], describe: (bin: number) => string[] }} StorageRow */
@@ -52,7 +53,10 @@ function loaderChart() {
     shares: blocked.map((count) => (count === null ? undefined : count / top)),
     describe: (/** @type {number} */ bin) => [t("Blocked on average: {count}", { count: blocked[bin] ?? "–" })],
   }));
-  return storageChart(t("Loaders blocked on storage"), "wait", String(top), rows);
+  const [shown, leftOut] = [data.disks.loaders.length, data.disks.loaders_left_out];
+  const note = t("Showing the {shown} most blocked of {total}.", { shown, total: shown + leftOut });
+  const chart = storageChart(t("Loaders blocked on storage"), "wait", String(top), rows);
+  return leftOut > 0 ? [...chart, make("p", "note", note)] : chart;
 }
 
 /** @param {number[] | null} step */
