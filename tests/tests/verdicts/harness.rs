@@ -159,6 +159,7 @@ impl Finding {
     #[track_caller]
     pub fn hits_among(&self, surely: impl IntoIterator<Item = u32>, at_most: impl IntoIterator<Item = u32>) -> &Self {
         let (tids, surely) = (numbers(items(&self.0["tids"])), BTreeSet::from_iter(surely));
+        assert!(!tids.is_empty(), "nobody is hit in {:#}", self.0);
         self.assert_same("missed victims", &surely - &tids, BTreeSet::new());
         self.assert_same("false victims", &tids - &BTreeSet::from_iter(at_most), BTreeSet::new())
     }
@@ -176,6 +177,7 @@ impl Finding {
     /// For a crowd, of which a finding names only the worst.
     #[track_caller]
     pub fn blames_only_among(&self, pids: impl IntoIterator<Item = u32>) -> &Self {
+        assert!(!self.culprit_pids().is_empty(), "nobody is blamed in {:#}", self.0);
         self.assert_same("false culprits", &self.culprit_pids() - &BTreeSet::from_iter(pids), BTreeSet::new())
     }
 
