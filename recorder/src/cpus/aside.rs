@@ -16,21 +16,26 @@ const MOST_CPUS_OF_A_PIN: usize = 2;
 /// The CPUs that others count on, as of one tick.
 pub struct Claims {
     allowed: CpuSet,
+    own: CpuSet,
     /// Those of the job's key threads, and those on which a real-time thread would starve us.
     firm: CpuSet,
     all: CpuSet,
 }
 
 impl Claims {
-    fn within(allowed: CpuSet) -> Self {
-        Self { allowed, firm: CpuSet::default(), all: CpuSet::default() }
+    fn new(allowed: CpuSet, own: CpuSet) -> Self {
+        Self { allowed, own, firm: CpuSet::default(), all: CpuSet::default() }
     }
 
     /// For a key thread, or one that has run lately.
     pub fn add(&mut self, thread: &Thread, is_key: bool) {
-        let is_real_time = thread.state() == Some('R') && thread.get(Field::RealtimePriority) > Some(0);
-        // Every CPU has kernel threads of its own.
-        let is_pinned = (is_key || thread.get(Field::IsKernel) != Some(1))
+        // Every CPU has kernel threads of its own, real-time ones among them.
+        let is_user = thread.get(Field::IsKernel) != Some(1);
+        let policy = thread.get(Field::Policy).unwrap_or(0) as libc::c_int;
+        let is_real_time = matches!(policy, libc::SCHED_FIFO | libc::SCHED_RR | libc::SCHED_DEADLINE)
+            && (is_user || thread.state() == Some('R'));
+        // Our vendor tools have our mask, and so has another recorder. Fleeing those would never end.
+        let is_pinned = (is_key || is_real_time || is_user && thread.allowed != self.own)
             && thread.allowed.len() <= MOST_CPUS_OF_A_PIN
             && !self.allowed.is_subset(&thread.allowed);
         let cpus = match thread.get(Field::LastCpu) {
@@ -70,17 +75,20 @@ impl SteppingAside {
 
     /// Call it from an enlisted thread, and always the same.
     pub fn follow(&mut self, gather: impl FnOnce(&mut Claims)) {
-        let Ok(current) = Mask::current().map(|mask| mask.cpus()) else { return };
+        let own_cpus = || Mask::current().ok().map(|mask| mask.cpus());
+        let Some(current) = own_cpus() else { return };
         if current != self.expected {
-            self.allowed = current.clone();
+            own_threads::forget_last_move();
+            (self.allowed, self.expected) = (current.clone(), current.clone());
         }
-        let mut claims = Claims::within(self.allowed.clone());
+        let mut claims = Claims::new(self.allowed.clone(), current.clone());
         gather(&mut claims);
         let wanted = claims.leftover(|cpu| self.core_of(cpu));
-        if wanted != current {
+        // Asked again, so as not to undo a taskset that came meanwhile.
+        if wanted != current && own_cpus() == Some(current) {
             own_threads::move_all(Mask::of(&wanted));
+            self.expected = own_cpus().unwrap_or(wanted);
         }
-        self.expected = Mask::current().map_or(wanted, |mask| mask.cpus());
     }
 
     fn core_of(&mut self, cpu: u32) -> CpuSet {
@@ -96,24 +104,34 @@ mod tests {
     use super::*;
 
     /// Each thread is a kind and a mask, on four cores whose siblings are four apart.
-    fn leftover(allowed: &str, threads: &[(&str, &str)]) -> String {
-        let mut claims = Claims::within(allowed.parse().unwrap());
+    fn leftover_from(own: &str, allowed: &str, threads: &[(&str, &str)]) -> String {
+        let mut claims = Claims::new(allowed.parse().unwrap(), own.parse().unwrap());
         for &(kind, mask) in threads {
             let mut thread = Thread::new(TaskId::default(), 1);
             thread.allowed = mask.parse().unwrap();
-            thread.set(Field::State, Some(b'R'.into()));
+            thread.set(Field::State, Some(b'S'.into()));
             thread.set(Field::LastCpu, mask[..1].parse().ok());
             thread.set(Field::IsKernel, Some(kind.contains("kernel").into()));
-            thread.set(Field::RealtimePriority, Some(kind.contains("real-time").into()));
+            thread.set(Field::Policy, Some(kind.contains("real-time").into()));
             claims.add(&thread, kind.contains("key"));
         }
         claims.leftover(|cpu| [cpu % 4, cpu % 4 + 4].into_iter().collect()).to_string()
     }
 
+    fn leftover(allowed: &str, threads: &[(&str, &str)]) -> String {
+        leftover_from(allowed, allowed, threads)
+    }
+
+    #[test]
+    fn it_does_not_flee_from_the_tools_that_it_runs() {
+        assert_eq!(leftover_from("0", "0-1", &[("busy", "1"), ("tool", "0")]), "0");
+        assert_eq!(leftover_from("0", "0-1", &[("key", "0")]), "1");
+    }
+
     #[test]
     fn the_cores_of_pinned_threads_are_left_alone() {
         assert_eq!(leftover("0-7", &[("key", "1"), ("busy", "2,6"), ("key kernel", "7")]), "0,4");
-        assert_eq!(leftover("0-7", &[("key", "1-3"), ("kernel", "0")]), "0-7");
+        assert_eq!(leftover("0-7", &[("key", "1-3"), ("real-time kernel", "0")]), "0-7");
         assert_eq!(leftover("0-1", &[("key", "0-1"), ("key", "1")]), "0");
     }
 

@@ -43,3 +43,8 @@ pub fn move_all(mask: Mask) {
     roll.tids.iter().for_each(|&tid| drop(mask.give_to(tid)));
     roll.mask = Some(mask);
 }
+
+/// From now on a new thread keeps the mask that it inherits.
+pub fn forget_last_move() {
+    roll().mask = None;
+}
