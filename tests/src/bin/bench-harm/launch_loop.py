@@ -7,7 +7,7 @@ import sys
 import time
 from dataclasses import dataclass, field
 
-import torch
+import torch  # type: ignore[import-not-found, unused-ignore]
 
 WIDTH = 256
 
@@ -50,8 +50,7 @@ def main(cpu: int) -> None:
         model(batch)
         current.add_step()
         if signals:
-            if signals.pop() == signal.SIGUSR2:
-                print(json.dumps(current.summary()), flush=True)
+            print("started" if signals.pop() == signal.SIGUSR1 else json.dumps(current.summary()), flush=True)
             current = Round()
 
 

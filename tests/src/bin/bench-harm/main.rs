@@ -4,6 +4,7 @@ mod table;
 
 use std::{
     fs,
+    io::Cursor,
     path::Path,
     process::{Command, Stdio},
     time::Duration,
@@ -12,7 +13,10 @@ use std::{
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use rustix::thread::sched_setaffinity;
-use schema::host::shell_quoted;
+use schema::{
+    bundle::{ProcessFact, Reader, keys::process as key},
+    host::shell_quoted,
+};
 use tests::{
     bench::start_crowd,
     cpus::{allowed_cpus, mask_of, two_cpus},
@@ -65,7 +69,9 @@ enum Case {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let (recorder, folder) = (quoted(&static_recorder()?), tempfile::tempdir()?);
+    let folder = tempfile::tempdir()?;
+    let bundle = folder.path().join("bundle");
+    let recorder = format!("{} -o {}", quoted(&static_recorder()?), quoted(&bundle));
     let (cpus, (first, last)) = (allowed_cpus(), two_cpus());
     let launch_loop = folder.path().join("launch_loop.py");
     fs::write(&launch_loop, LAUNCH_LOOP)?;
@@ -86,6 +92,9 @@ fn main() -> Result<()> {
         let commands: Vec<String> =
             group.iter().zip(places).map(|((.., start), cpu)| format!("{start} {cpu}")).collect();
         let lines = play_here(&options.script(options.pairs, &recorder, &commands))?;
+        if group.iter().any(|(case, ..)| *case == Case::Remapping) {
+            ensure_memory_was_sampled(fs::read(&bundle)?)?;
+        }
         for (number, (_, name, _)) in (1..).zip(group) {
             options.show(name, number, &lines)?;
         }
@@ -103,10 +112,15 @@ fn main() -> Result<()> {
         guest.dedicate(GUEST_LOOP_CPU, last)?;
         guest.put("/usr/local/bin/npu-smi.json", &serde_json::to_vec(&guest.machine.vendor_tool())?)?;
         let name = format!("1 GB, remapping, on emulated Linux {}", guest.run("uname -r")?.trim());
-        let script =
-            options.script(options.pairs, "recorder", &[format!("dispatch-loop --memory 1GB --cpu {GUEST_LOOP_CPU}")]);
+        let script = options.script(
+            options.pairs,
+            "recorder -o /tmp/bundle",
+            &[format!("dispatch-loop --memory 1GB --cpu {GUEST_LOOP_CPU}")],
+        );
         guest.allow_silence(Duration::from_secs(4 * options.pairs * options.round_s))?;
-        options.show(&name, 1, &guest.run(&script)?)?;
+        let lines = guest.run(&script)?;
+        ensure_memory_was_sampled(guest.get("/tmp/bundle")?)?;
+        options.show(&name, 1, &lines)?;
     }
     Ok(())
 }
@@ -130,6 +144,16 @@ fn play_here(script: &str) -> Result<String> {
     let output = Command::new("sh").args(["-c", script]).stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "a loop or the recorder failed");
     Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Where `move_pages` is forbidden the recorder leaves a large process alone, and would look harmless for that.
+fn ensure_memory_was_sampled(bundle: Vec<u8>) -> Result<()> {
+    let is_sample = |fact: ProcessFact| {
+        fact.name == key::NUMA_MAPS && fact.value.content() == Some(key::NUMA_MAPS_SAMPLED.as_bytes())
+    };
+    let reader = Reader::open(Cursor::new(bundle))?;
+    ensure!(reader.records().flatten().any(is_sample), "the recorder could not sample the loop's memory here");
+    Ok(())
 }
 
 fn quoted(path: &Path) -> String {

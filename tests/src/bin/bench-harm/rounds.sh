@@ -34,8 +34,9 @@ await_lines() {
 # A recorded round lasts from the recorder's start to its exit.
 play() {
     signal USR1
+    await_lines
     if "$1"; then
-        sh -c "exec $recorder --duration ${round_s}s --force -o '$folder/bundle'" 2>"$folder/log" ||
+        sh -c "exec $recorder --duration ${round_s}s --force" 2>"$folder/log" ||
             { cat "$folder/log" >&2 && exit 1; }
     else
         sleep "$round_s"
