@@ -30,6 +30,8 @@ const LAUNCH_LOOP: &str = include_str!("launch_loop.py");
 /// Where there are this many CPUs for each, loops run side by side, as ranks do.
 const CPUS_A_LOOP: usize = 4;
 const GUEST_LOOP_CPU: usize = 2;
+/// About as busy as the recorder is in the guest, and reads nothing. What it costs the loop is the emulator's doing.
+const SHAM_RECORDER: &str = "workload --quiet --thread 'sham duty=15 period=1s' >/dev/null";
 /// Its loss is plain to see.
 const CONTROL_PAIRS: u64 = 4;
 
@@ -41,7 +43,7 @@ struct Options {
     cases: Vec<Case>,
 
     /// Rounds with the recorder, and as many without
-    #[arg(long, default_value_t = 25, value_parser = clap::value_parser!(u64).range(4..))]
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u64).range(4..))]
     pairs: u64,
 
     /// The length of a round. Each has the recorder's start and end in it, so a short one is hard on the recorder
@@ -71,7 +73,7 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let folder = tempfile::tempdir()?;
     let bundle = folder.path().join("bundle");
-    let recorder = format!("{} -o {}", quoted(&static_recorder()?), quoted(&bundle));
+    let recorder = format!("{} --force -o {}", quoted(&static_recorder()?), quoted(&bundle));
     let (cpus, (first, last)) = (allowed_cpus(), two_cpus());
     let launch_loop = folder.path().join("launch_loop.py");
     fs::write(&launch_loop, LAUNCH_LOOP)?;
@@ -112,15 +114,13 @@ fn main() -> Result<()> {
         guest.dedicate(GUEST_LOOP_CPU, last)?;
         guest.put("/usr/local/bin/npu-smi.json", &serde_json::to_vec(&guest.machine.vendor_tool())?)?;
         let name = format!("1 GB, remapping, on emulated Linux {}", guest.run("uname -r")?.trim());
-        let script = options.script(
-            options.pairs,
-            "recorder -o /tmp/bundle",
-            &[format!("dispatch-loop --memory 1GB --cpu {GUEST_LOOP_CPU}")],
-        );
+        let loops = [format!("dispatch-loop --memory 1GB --cpu {GUEST_LOOP_CPU}")];
         guest.allow_silence(Duration::from_secs(4 * options.pairs * options.round_s))?;
-        let lines = guest.run(&script)?;
+        let lines = guest.run(&options.script(options.pairs, "recorder --force -o /tmp/bundle", &loops))?;
         ensure_memory_was_sampled(guest.get("/tmp/bundle")?)?;
         options.show(&name, 1, &lines)?;
+        let lines = guest.run(&options.script(options.pairs, SHAM_RECORDER, &loops))?;
+        options.show("Control: the same, beside a program that only spins", 1, &lines)?;
     }
     Ok(())
 }

@@ -20,12 +20,11 @@ for loop in $loops; do
     shift
 done
 
-line_count=0
+line_count=1
 await_lines() {
-    line_count=$((line_count + 1))
     for loop in $loops; do
         while [ "$(wc -l <"$folder/$loop")" -lt $line_count ]; do
-            for pid in $pids; do kill -0 "$pid"; done
+            for pid in $pids; do kill -0 "$pid" || exit; done
             sleep 0.05
         done
     done
@@ -33,14 +32,12 @@ await_lines() {
 
 # A recorded round lasts from the recorder's start to its exit.
 play() {
-    signal USR1
-    await_lines
-    if "$1"; then
-        sh -c "exec $recorder --duration ${round_s}s --force" 2>"$folder/log" ||
-            { cat "$folder/log" >&2 && exit 1; }
-    else
-        sleep "$round_s"
-    fi
+    command="sleep $round_s"
+    if "$1"; then command="$recorder --duration ${round_s}s"; fi
+    line_count=$((line_count + 1))
+    # The loops watch the CPU clock of whoever starts the round.
+    (signal USR1 && await_lines && eval "exec $command") 2>"$folder/log" || { cat "$folder/log" >&2 && exit 1; }
+    line_count=$((line_count + 1))
     signal USR2
     await_lines
 }
