@@ -12,5 +12,5 @@ pub fn column(array: &Value, key: &str) -> Value {
 }
 
 pub fn has_warning(result: &Value, words: &str) -> bool {
-    items(&result["warnings"]).iter().any(|warning| warning.as_str().is_some_and(|text| text.contains(words)))
+    items(&result["warnings"]).iter().any(|warning| warning.as_str().expect("a warning is text").contains(words))
 }

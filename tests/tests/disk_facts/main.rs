@@ -3,7 +3,7 @@
 mod command;
 mod corpus;
 mod formats;
-#[allow(dead_code, unused_imports)]
+#[allow(dead_code)]
 #[path = "../end_to_end/harness.rs"]
 mod harness;
 mod promtool;

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, fs, os::unix::fs::symlink};
 
 use schema::host::CpuSet;
 use serde_json::Value;
-use tests::{Workload, program};
+use tests::{Workload, cpus::two_cpus, program};
 
 use crate::{
     advice::cpus,
-    harness::{Scene, items, only, stderr, two_cpus, wait_until},
+    harness::{Scene, items, only, stderr, wait_until},
 };
 
 const ODD_NAMES: [&str; 3] = ["$(touch x)", "a) b\nc", "'; touch x; '"];

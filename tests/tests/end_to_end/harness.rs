@@ -12,8 +12,8 @@ use rustix::process::{Pid, Signal};
 use schema::bundle::{Reader, Record};
 use serde_json::Value;
 use tempfile::TempDir;
+pub use tests::items;
 use tests::program;
-pub use tests::{cpus::two_cpus, has_warning, items};
 
 pub type Row = HashMap<String, String>;
 

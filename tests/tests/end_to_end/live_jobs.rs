@@ -2,9 +2,9 @@
 
 use fixtures::vendor_tool::{DeviceProcess, Failure, Family, VendorTool};
 use serde_json::{Value, json};
-use tests::{Workload, program};
+use tests::{Workload, has_warning, program};
 
-use crate::harness::{Scene, has_warning, items, only};
+use crate::harness::{Scene, items, only};
 
 #[test]
 fn both_dies_of_a_card_keep_their_live_processes_and_a_stale_pid_matches_nothing() {

@@ -4,9 +4,9 @@ use std::fs;
 
 use rustix::{process::Pid, thread::CpuSet};
 use serde_json::Value;
-use tests::Workload;
+use tests::{Workload, cpus::two_cpus};
 
-use crate::harness::{Scene, assert_near, items, only, two_cpus};
+use crate::harness::{Scene, assert_near, items, only};
 
 /// `--root /` reads the same threads without the CPU clock and `sched_getaffinity`; no memory, without kept descriptors.
 const WAYS_TO_READ: [&str; 3] = ["", "--root /", "--descriptor-memory 0"];

@@ -4,8 +4,9 @@ use std::fs;
 
 use schema::bundle::{Mark, MarkKind};
 use serde_json::json;
+use tests::has_warning;
 
-use crate::harness::{Scene, has_warning, only, wait_until};
+use crate::harness::{Scene, only, wait_until};
 
 pub const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/marks");
 

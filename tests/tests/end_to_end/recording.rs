@@ -4,8 +4,9 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use rustix::process::Signal;
 use schema::bundle::{CounterStream, Fact, FactValue, ProcessFact, ToolOutcome, ToolRun, keys};
+use tests::has_warning;
 
-use crate::harness::{Scene, has_warning, items, stderr};
+use crate::harness::{Scene, items, stderr};
 
 #[test]
 fn a_default_run_names_its_private_bundle_and_says_what_comes_next() {

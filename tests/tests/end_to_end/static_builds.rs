@@ -1,9 +1,9 @@
 //! The recorders that users get. `scripts/build-recorder x86_64 aarch64` must have run.
 
 use serde_json::json;
-use tests::Workload;
+use tests::{Workload, cpus::two_cpus};
 
-use crate::harness::{Scene, assert_near, only, two_cpus};
+use crate::harness::{Scene, assert_near, only};
 
 /// Records a live workload with `dist/recorder-ARCH`, and reads the bundle with this machine's analyzer.
 fn record_and_replay(arch: &str, emulator: &str, page_bytes: u64) {

@@ -8,9 +8,9 @@ use schema::{
     host::CpuSet,
 };
 use serde_json::json;
-use tests::{Workload, program};
+use tests::{Workload, cpus::two_cpus, has_warning, program};
 
-use crate::harness::{Scene, assert_near, has_warning, items, only, two_cpus};
+use crate::harness::{Scene, assert_near, items, only};
 
 const NEW_PID_NAMESPACE: &str = "unshare --pid --fork --kill-child --mount-proc";
 

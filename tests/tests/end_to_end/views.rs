@@ -3,9 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use tests::Workload;
+use tests::{Workload, cpus::two_cpus};
 
-use crate::harness::{Scene, csv_rows, items, only, two_cpus};
+use crate::harness::{Scene, csv_rows, items, only};
 
 #[test]
 fn the_report_puts_a_binding_mistake_first_and_only_in_its_own_window() {

@@ -1,6 +1,6 @@
 //! The exported tables in DuckDB, Spark and pandas. `scripts/check-python` installs those and runs this.
 
-#[allow(dead_code, unused_imports)]
+#[allow(dead_code)]
 #[path = "../end_to_end/harness.rs"]
 mod harness;
 

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command, thread};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use fixtures::vendor_tool::{DeviceProcess, Family, VendorTool};
 use tests::{
     Workload,
@@ -16,7 +16,7 @@ const RANK_COUNT: u32 = 8;
 pub fn record_both(atop_file: &Path, bundle: &Path, samples: u32) -> Result<()> {
     let recorder = static_recorder()?;
     let _crowd = start_crowd(CROWD_PROCESS_COUNT)?;
-    let shared_cpu = tests::cpus::two_cpus().1;
+    let shared_cpu = tests::cpus::allowed_cpus().pop().context("no CPU is allowed")?;
     let _neighbour = start_process(&[format!("neighbour cpus={shared_cpu} duty=30 period=20ms")])?;
     let ranks: Vec<Workload> = (0..RANK_COUNT).map(|rank| start_rank(rank, shared_cpu)).collect::<Result<_>>()?;
 

@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, fs};
 
 use serde_json::Value;
-use tests::Workload;
+use tests::{Workload, cpus::two_cpus};
 
-use crate::harness::{Scene, items, two_cpus, wait_until};
+use crate::harness::{Scene, items, wait_until};
 
 const OWN_MASK: &str = "grep Cpus_allowed_list /proc/$$/status | cut -f 2";
 

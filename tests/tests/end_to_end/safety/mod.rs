@@ -8,7 +8,9 @@ mod redaction;
 mod stalls;
 mod system;
 
-use crate::harness::{Scene, has_warning};
+use tests::has_warning;
+
+use crate::harness::Scene;
 
 /// The recorder notes a tick that was blocked, and tells it from one that only waited for a CPU.
 #[track_caller]

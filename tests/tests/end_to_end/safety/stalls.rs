@@ -15,10 +15,10 @@ use std::{
 
 use rustix::process::Signal;
 use schema::bundle::{Notice, ToolOutcome, ToolRun};
-use tests::Workload;
+use tests::{Workload, has_warning};
 
 use super::{NOISY_JOB, assert_no_tick_was_held_up};
-use crate::harness::{Recorder, Row, Scene, has_warning, items, stderr, wait_until};
+use crate::harness::{Recorder, Row, Scene, items, stderr, wait_until};
 
 #[test]
 fn a_broken_vendor_tool_is_stored_and_called_ever_more_seldom() {

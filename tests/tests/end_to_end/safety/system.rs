@@ -9,10 +9,10 @@ use std::{
 
 use rustix::process::Signal;
 use schema::bundle::Notice;
-use tests::program;
+use tests::{has_warning, program};
 
 use super::{NOISY_JOB, assert_no_tick_was_held_up};
-use crate::harness::{Recorder, Scene, has_warning, stderr, wait_until};
+use crate::harness::{Recorder, Scene, stderr, wait_until};
 
 /// Runs a script with a tmpfs of 1 MB at `small`, and saves the bundle from it.
 fn on_small_disk(scene: &Scene, script: &str) -> std::process::Output {

@@ -1,7 +1,8 @@
 use serde_json::json;
+use tests::has_warning;
 
 use super::{read, steps, work};
-use crate::harness::{Scene, has_warning};
+use crate::harness::Scene;
 
 #[test]
 fn a_trace_that_was_left_open_or_cut_gives_its_whole_events() {
