@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::language::lines;
+use language::lines;
 
 pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
@@ -25,10 +25,6 @@ pub fn seconds(time_us: u64) -> f64 {
 pub fn offset(offset_s: f64) -> String {
     let tenths = (offset_s * 10.0).round() as u64;
     format!("{}:{:02}.{}", tenths / 600, tenths / 10 % 60, tenths % 10).trim_end_matches(".0").to_owned()
-}
-
-pub fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
 /// `worker_12` and `worker_3` are of one kind.

@@ -5,14 +5,14 @@
 //! The host is known only through the bundle, and nothing here needs Linux.
 
 #[macro_use]
-mod language;
+extern crate language;
 
 mod commands;
 mod comparison;
 mod fleet;
 mod format;
 mod model;
-mod parsers;
+
 mod plan;
 mod redaction;
 mod replay;

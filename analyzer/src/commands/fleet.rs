@@ -82,7 +82,7 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
     let tasks: Vec<(Found, Option<PathBuf>)> = recordings.into_iter().map(page_of).collect();
     let limit = parallel::bundles_at_once(arguments.parallel);
     let results =
-        parallel::map(t_str!("reading"), &tasks, limit, |(found, page)| read(&arguments, found, page.as_deref()));
+        parallel::map(t_str!("reading"), &tasks, limit, |(found, page)| read(&arguments, found, page.as_deref()))?;
     let (mut nodes, mut unreadable) = (Vec::new(), Vec::new());
     for ((found, _), result) in tasks.iter().zip(results) {
         match result? {

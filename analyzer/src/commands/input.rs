@@ -8,20 +8,19 @@ mod segments;
 use std::{
     cell::RefCell,
     fs::File,
-    io::{self, Read, Seek},
+    io,
+    io::{Read, Seek},
     path::Path,
     rc::Rc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use parsers::{upstream_csv, upstream_csv::Snapshot};
 use schema::bundle::{Error, Reader};
 
 use self::parts::{Joined, Origin, Part};
 pub use self::search::{Found, find_recordings};
-use crate::{
-    parsers::upstream_csv::{self, Snapshot},
-    replay::recording::Recording,
-};
+use crate::replay::recording::Recording;
 
 /// Far above any vendor table or collector CSV.
 const MAX_TEXT_BYTES: u64 = 64 << 20;
@@ -92,7 +91,7 @@ fn recognise(mut source: impl Read + Seek + 'static, size_bytes: u64) -> Result<
     }
     source.rewind()?;
     let reader = Reader::open(source).map_err(|error| match error {
-        Error::NotABundle(_) if crate::parsers::vendor::parse(&text).is_ok() => {
+        Error::NotABundle(_) if parsers::vendor::parse(&text).is_ok() => {
             Error::NotABundle("it is a vendor tool's output; use analyzer parse")
         }
         error => error,

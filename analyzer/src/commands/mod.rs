@@ -26,9 +26,10 @@ use std::{env, ffi::OsString, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, error::ErrorKind};
+use language::Language;
 use schema::host::usage_error_line;
 
-use crate::{language::Language, rules::Severity};
+use crate::rules::Severity;
 
 /// What `--fail-on` asked about was found.
 const GATE_FAILED: u8 = 1;

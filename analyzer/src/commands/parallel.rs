@@ -2,15 +2,15 @@
 
 use std::{
     num::NonZero,
-    sync::{
-        atomic::{AtomicUsize, Ordering},
-        mpsc,
-    },
+    sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
 
+use anyhow::{Context, Result};
+use language::Language;
+use rayon::{ThreadPoolBuilder, prelude::*};
+
 use super::progress;
-use crate::language::Language;
 
 /// What the main thread has on Linux.
 const STACK_BYTES: usize = 8 << 20;
@@ -27,35 +27,17 @@ pub fn bundles_at_once(asked: Option<usize>) -> usize {
 }
 
 /// The result for each item, in the items' order. A terminal shows `title` and how many are done.
-pub fn map<T: Sync, R: Send>(title: &str, items: &[T], limit: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let (next, language) = (AtomicUsize::new(0), Language::current());
-    let take_items = |sender: mpsc::Sender<(usize, R)>| {
-        loop {
-            let position = next.fetch_add(1, Ordering::Relaxed);
-            let Some(item) = items.get(position) else { break };
-            let _ = sender.send((position, language.during(|| work(item))));
-        }
+pub fn map<T: Sync, R: Send>(title: &str, items: &[T], limit: usize, work: impl Fn(&T) -> R + Sync) -> Result<Vec<R>> {
+    let pool = ThreadPoolBuilder::new().num_threads(limit.min(items.len())).stack_size(STACK_BYTES).build();
+    let (language, done_count) = (Language::current(), AtomicUsize::new(0));
+    let work_and_count = |item| {
+        let result = language.during(|| work(item));
+        progress::show(|| format!("{title}: {}/{}", done_count.load(Ordering::Relaxed) + 1, items.len()));
+        done_count.fetch_add(1, Ordering::Relaxed);
+        result
     };
-    let mut results = Vec::with_capacity(items.len());
-    thread::scope(|scope| {
-        let (sender, receiver) = mpsc::channel();
-        let start = |_: &usize| {
-            let (sender, take_items) = (sender.clone(), &take_items);
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || take_items(sender)).is_ok()
-        };
-        if (0..limit.min(items.len())).take_while(start).count() == 0 {
-            take_items(sender.clone());
-        }
-        drop(sender);
-        let show = |done_count: usize| progress::show_line(&format!("{title}: {done_count}/{}", items.len()));
-        show(0);
-        for result in receiver {
-            results.push(result);
-            show(results.len());
-        }
-    });
-    results.sort_by_key(|&(position, _)| position);
-    results.into_iter().map(|(_, result)| result).collect()
+    // A task each, so that a slow host holds back no other.
+    Ok(pool.context("cannot start threads")?.install(|| items.par_iter().with_max_len(1).map(work_and_count).collect()))
 }
 
 #[cfg(test)]
@@ -73,6 +55,6 @@ mod tests {
             under_way.fetch_sub(1, Ordering::SeqCst);
             2 * number
         });
-        assert_eq!((doubled, most.into_inner()), (Vec::from_iter((0..60).step_by(2)), 3));
+        assert_eq!((doubled.unwrap(), most.into_inner()), (Vec::from_iter((0..60).step_by(2)), 3));
     }
 }

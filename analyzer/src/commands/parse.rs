@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use parsers::vendor;
 
 use super::{
     flags::{OutputFlags, TextOrJson},
     input,
     output::{json, warn_of},
 };
-use crate::{parsers::vendor, views::vendor_text};
+use crate::views::vendor_text;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use language::Language;
 
 use super::{
     flags::{OutputFlags, TimeFlags},
@@ -8,13 +9,8 @@ use super::{
     output::{json, warn_of},
 };
 use crate::{
-    language::Language,
     model::Hardware,
-    views::{
-        info::host_name,
-        picture::Picture,
-        topology::{self, Drawing},
-    },
+    views::{info::host_name, picture::Picture, topology, topology::Drawing},
 };
 
 #[derive(clap::Args)]

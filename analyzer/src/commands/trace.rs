@@ -1,11 +1,14 @@
 use std::{
     fs::File,
-    io::{self, Cursor, ErrorKind, Read},
+    io,
+    io::{Cursor, ErrorKind, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
+use language::joined;
+use parsers::traces::{Capture, chrome, nsight, opencl};
 use schema::bundle::has_container_signature;
 
 use super::{
@@ -13,13 +16,7 @@ use super::{
     flags::{OutputFlags, TextOrJson},
     output::{json, warn_of},
 };
-use crate::{
-    format::joined,
-    model::trace::Trace,
-    parsers::traces::{Capture, chrome, nsight, opencl},
-    rules::Severity,
-    views::trace::TraceView,
-};
+use crate::{model::trace::Trace, rules::Severity, views::trace::TraceView};
 
 const START_BYTES: u64 = 4096;
 /// SQLite needs a file, so a database that is gzipped or piped is written to a temporary one.

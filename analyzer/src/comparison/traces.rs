@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use parsers::traces::Route;
 use serde::Serialize;
 
 use super::{Direction, Fate};
 use crate::{
     model::trace::{DeviceTrace, Kernel, Trace},
-    parsers::traces::Route,
     rules::{Severity, copy_bound},
     thresholds::{LEAST_PACE_CHANGE_PART, LEAST_SPEED_CHANGE_PART, LEAST_TRACE_SHARE_CHANGE_PCT, SAME_WORK_SHARE},
 };

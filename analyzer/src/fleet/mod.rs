@@ -8,6 +8,7 @@ mod stragglers;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
+use language::joined;
 
 pub use self::{
     findings::SharedFinding,
@@ -15,7 +16,7 @@ pub use self::{
     settings::{OddSetting, Share},
     stragglers::Straggler,
 };
-use crate::{format::joined, rules::Severity};
+use crate::rules::Severity;
 
 /// Nodes that do the same work. All positions are in `nodes`.
 pub struct Group {

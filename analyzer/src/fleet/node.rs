@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use language::joined;
 use schema::host::{CpuSet, Role, printable};
 
 use crate::{
-    format::joined,
     model::{Model, evidence::Evidence, jobs::Rank, selection::Selection, setup, storage::Storage},
     replay::recording::Recording,
     rules::{Finding, Rule, Severity, Verdict},

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use foldhash::HashMap;
 use schema::{
     bundle::{Error, Field, Reader, TaskId, Thread},
     host::CpuSet,
 };
 
 use crate::replay::{
-    task_map::TaskMap,
     threads::{Interval, Step, ThreadReplay},
     window::Window,
 };
@@ -101,7 +101,7 @@ pub struct Activity {
     pub measured_us: u64,
     /// The stretches whose samples are lost.
     pub gaps_us: Vec<(u64, u64)>,
-    positions: TaskMap<usize>,
+    positions: HashMap<TaskId, usize>,
 }
 
 impl Activity {

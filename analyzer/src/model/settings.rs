@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use language::joined;
 use schema::host::printable;
 
 use super::Model;
-use crate::format::joined;
 
 pub const GOVERNOR: &str = "governor";
 pub const NUMA_BALANCING: &str = "kernel.numa_balancing";

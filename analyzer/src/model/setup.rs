@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use language::joined;
 use schema::{bundle::keys::process as key, host::printable};
 
 use super::{Model, binders::binders_of, evidence::Evidence, jobs::Rank, settings::settings};
-use crate::format::joined;
 
 pub const HOST: &str = "host";
 pub const BOOT_OPTIONS: &str = "boot options";

@@ -9,16 +9,18 @@ use schema::{
 };
 
 use super::situation::{Bystander, DeviceSite, DriverQueue, Interrupt, RankSite, Situation, Task};
-use crate::model::{
-    Model,
-    activity::share_pct,
-    devices::{Device, IdSource, Listing, Vendor},
-    evidence::Evidence,
-    jobs::Rank,
-    processes::Process,
-    roles::driver_queue_device,
+use crate::{
+    model::{
+        Model,
+        activity::share_pct,
+        devices::{Device, IdSource, Listing, Vendor},
+        evidence::Evidence,
+        jobs::Rank,
+        processes::Process,
+        roles::driver_queue_device,
+    },
+    rules::{Severity, Verdict},
 };
-use crate::rules::{Severity, Verdict};
 
 /// Threads are placed by their last CPU only, so less unexplained time than this may be an error of sampling.
 const HIDDEN_LOAD_PCT: f64 = 30.0;

@@ -1,5 +1,6 @@
 //! The names of counter rows.
 
+use parsers::BusId;
 use schema::{
     bundle::{
         CounterStream,
@@ -13,7 +14,6 @@ use super::{
     text::{is_among, is_identifier},
     vocabulary::{KERNEL, SYSFS, is_number},
 };
-use crate::parsers::BusId;
 
 /// Below these, every name is from the kernel's source.
 const KERNEL_TABLES: [&str; 6] = [host::CPU, host::STAT, host::MEMINFO, host::VMSTAT, host::PRESSURE, host::NODE];

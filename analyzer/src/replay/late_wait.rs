@@ -6,16 +6,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use schema::bundle::{TaskId, Thread};
 
-use super::{
-    task_map::TaskMap,
-    thread_steps::{Interval, Step},
-};
+use super::thread_steps::{Interval, Step};
 
 /// The time credited to each live thread since the replay began.
 #[derive(Default)]
-struct Credits(TaskMap<i128>);
+struct Credits(HashMap<TaskId, i128>);
 
 impl Credits {
     /// Adds an interval, and calls `on_rise` with the new lead of each thread that got more than the interval holds.

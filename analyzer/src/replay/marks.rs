@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use language::joined;
 use schema::{
     bundle::{Error, Loss, Lost, Mark, MarkKind},
     host::printable,
 };
 
 use super::recording::Recording;
-use crate::format::joined;
 
 /// A writer that never ends its spans of one name keeps only the latest.
 const MAX_OPEN_OF_A_NAME: usize = 64;

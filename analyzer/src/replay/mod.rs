@@ -8,7 +8,7 @@ pub mod marks;
 pub mod process_facts;
 pub mod progress;
 pub mod recording;
-pub mod task_map;
+
 #[cfg(test)]
 mod tests;
 mod thread_steps;

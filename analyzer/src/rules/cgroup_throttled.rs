@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use language::sentences;
 use schema::host::printable;
 
 use super::{
@@ -10,7 +11,6 @@ use super::{
     wording::{percent, sentence},
 };
 use crate::{
-    language::sentences,
     model::evidence::{cast::demand_share, quotas::Quota, spells::Spells},
     thresholds::ACTIVE_SHARE,
 };

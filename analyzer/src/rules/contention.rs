@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use language::sentences;
 use schema::host::{Role, format_duration_us};
 
 use super::{
@@ -12,7 +13,6 @@ use super::{
     wording::{cpu_list, percent, sentence},
 };
 use crate::{
-    language::sentences,
     model::evidence::{
         cast::is_queue_task,
         encounter::{Blame, Encounter},

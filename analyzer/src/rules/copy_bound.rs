@@ -1,10 +1,11 @@
 //! Copies with no kernel beside them dominate a device's busy time. This rule judges a trace, not a recording.
 
+use language::{listed, sentences};
+use parsers::traces::Route;
+
 use super::{Severity, wording::percent};
 use crate::{
-    language::{listed, sentences},
     model::trace::{Copies, DeviceTrace, Trace, duration, speed},
-    parsers::traces::Route,
     thresholds::{COPY_BOUND_SHARE, CRITICAL_SHARE, WARNING_SHARE},
 };
 

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use language::{clauses_listed, comma_separated};
 use schema::bundle::Field;
 
 use super::{Finding, case::Case, finding::Culprit, wording::percent};
 use crate::{
     format::stem,
-    language::{clauses_listed, comma_separated},
     model::{
         evidence::{
             cast::is_queue_task,

@@ -1,12 +1,11 @@
 //! The vendor's tool reports a fault, or fails.
 
+use language::sentences;
+
 use super::{Finding, Judgement, Lack, Rule, Severity, case::Case};
-use crate::{
-    language::sentences,
-    model::{
-        devices::{DeviceFault, FaultKind, device_list},
-        evidence::spells::{Span, Spells},
-    },
+use crate::model::{
+    devices::{DeviceFault, FaultKind, device_list},
+    evidence::spells::{Span, Spells},
 };
 
 pub fn judge(case: &Case) -> Judgement {

@@ -2,11 +2,11 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
+use language::listed;
 use schema::host::{format_duration_us, printable};
 
 use super::{Finding, Judgement, Rule, Severity, case::Case, wording::percent};
 use crate::{
-    language::listed,
     model::evidence::{
         feeding::{Feed, Sleep},
         spells::Span,

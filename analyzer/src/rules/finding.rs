@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use language::sentences;
 use serde::Serialize;
 
 use super::{Rule, case::Case};
 use crate::{
-    language::sentences,
     model::evidence::spells::{Span, Spells},
     thresholds::*,
 };

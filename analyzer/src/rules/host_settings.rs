@@ -1,13 +1,10 @@
 //! Settings of the host that are known to add latency. Their cost cannot be seen, so this is only ever a note.
 
+use language::{clauses_listed, enumerated};
 use schema::host::CpuSet;
 
 use super::{Finding, Judgement, Lack, Rule, Severity, case::Case};
-use crate::{
-    language::{clauses_listed, enumerated},
-    model::settings::*,
-    thresholds::BUSY_SHARE,
-};
+use crate::{model::settings::*, thresholds::BUSY_SHARE};
 
 pub fn judge(case: &Case) -> Judgement {
     let settings = settings(case.model);

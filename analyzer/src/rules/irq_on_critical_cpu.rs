@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use language::listed;
 use schema::host::CpuSet;
 
 use super::{
@@ -11,7 +12,6 @@ use super::{
     wording::{percent, sentence},
 };
 use crate::{
-    language::listed,
     model::evidence::interrupts::InterruptLine,
     thresholds::{CULPRIT_SHARE, STRAY_INTERRUPTS_PER_S},
 };

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
+use language::{listed, sentences};
 use schema::{bundle::keys::process as key, host::CpuSet};
 
 use super::{
@@ -11,7 +12,6 @@ use super::{
     wording::{advised, cpu_list, percent},
 };
 use crate::{
-    language::{listed, sentences},
     model::{binders::binders_of, evidence::crowds::Crowd},
     thresholds::COLLAPSED_THREADS,
 };

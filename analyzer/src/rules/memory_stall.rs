@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
+use language::listed;
 use schema::host::{format_bytes, printable};
 
 use super::{Finding, Judgement, Lack, Rule, Severity, case::Case, wording::percent};
-use crate::{language::listed, model::evidence::reclaim::Squeeze};
+use crate::model::evidence::reclaim::Squeeze;
 
 const RULE: Rule = Rule::MemoryStall;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use language::sentences;
 use schema::host::CpuSet;
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
     mask_collapsed::collapse_of,
     wording::{advised, cpu_list, node_list, sentence},
 };
-use crate::{language::sentences, model::jobs::Rank, thresholds::ROOMY_CPUS_PER_RANK};
+use crate::{model::jobs::Rank, thresholds::ROOMY_CPUS_PER_RANK};
 
 const RULE: Rule = Rule::RanksOverlap;
 

@@ -1,5 +1,6 @@
 //! A rank's memory lies mostly on other nodes than its threads.
 
+use language::sentences;
 use schema::host::{CpuSet, format_bytes, format_duration_us};
 
 use super::{
@@ -8,7 +9,6 @@ use super::{
     wording::{node_list, percent, sentence},
 };
 use crate::{
-    language::sentences,
     model::{evidence::memory::MemoryByNode, jobs::Rank},
     thresholds::{LASTING_US, LEAST_MEMORY_KIB, NEAR_DISTANCE, REMOTE_MEMORY_SHARE},
 };

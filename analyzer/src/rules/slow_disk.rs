@@ -1,12 +1,14 @@
 //! The job waits for slow storage, in a way that `input-starved` has not told.
 
+use language::sentences;
+
 use super::{
     Finding, Judgement, Rule, Severity,
     case::Case,
     storage_cause::{Cause, Party},
     wording::{percent, sentence},
 };
-use crate::{language::sentences, model::evidence::blocking::Crew};
+use crate::model::evidence::blocking::Crew;
 
 pub fn judge(case: &Case) -> Judgement {
     case.need_job()?;

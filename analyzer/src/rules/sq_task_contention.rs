@@ -1,5 +1,6 @@
 //! The driver's real-time `devN_sq_task` threads share a CPU with each other, or with dispatch threads.
 
+use language::listed;
 use schema::host::Role;
 
 use super::{
@@ -8,10 +9,7 @@ use super::{
     contention::{Wait, waits_of},
     wording::{advised, cpu_list, sentence},
 };
-use crate::{
-    language::listed,
-    model::{devices::Vendor, evidence::cast::is_queue_task},
-};
+use crate::model::{devices::Vendor, evidence::cast::is_queue_task};
 
 const RULE: Rule = Rule::SqTaskContention;
 

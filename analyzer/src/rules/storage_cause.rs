@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use language::sentences;
 use schema::host::{
     disks::{Media, Transport, Warning},
     format_bytes, printable,
@@ -9,7 +10,6 @@ use schema::host::{
 
 use super::{Finding, Lack, Rule, case::Case, wording::percent};
 use crate::{
-    language::sentences,
     model::{
         evidence::{
             blocking::{Crew, Waits},

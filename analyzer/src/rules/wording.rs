@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use language::{comma_separated, listed, sentences};
 use schema::host::{CpuSet, Role, printable};
 
 use super::{case::Case, finding::Victim};
 use crate::{
     format::{offset, seconds},
-    language::{comma_separated, listed, sentences},
     model::{
         devices::device_list,
         evidence::{

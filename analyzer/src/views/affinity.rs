@@ -1,14 +1,11 @@
 //! The affinity table: where each key thread may run, where it last ran, and where its device is.
 
 use anyhow::Result;
+use parsers::upstream_csv::{Row, Snapshot};
 use schema::host::{CpuSet, Role, printable};
 use serde::Serialize;
 
-use super::{
-    ranks::{self, RankRow},
-    table::Table,
-    thread_row::ThreadRow,
-};
+use super::{ranks, ranks::RankRow, table::Table, thread_row::ThreadRow};
 use crate::{
     format::{csv_text, or_dash, pct},
     model::{
@@ -16,7 +13,6 @@ use crate::{
         roles::RoleNames,
         selection::{Filter, Selection},
     },
-    parsers::upstream_csv::{Row, Snapshot},
     replay::recording::Recording,
 };
 

@@ -1,6 +1,8 @@
 //! What the comparisons of two recordings and of two traces say alike.
 
-use crate::{format::wrapped, language::enumerated};
+use language::enumerated;
+
+use crate::format::wrapped;
 
 /// `None` where nothing got better or worse, for which each comparison has its own reasons.
 pub fn outcome(regression: bool, improvement: bool) -> Option<&'static str> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use language::{comma_separated, joined};
 use schema::{
     bundle::{FORMAT_VERSION, keys::process as key},
     host::{format_bytes, format_duration_us, printable},
@@ -10,8 +11,7 @@ use serde::Serialize;
 
 use super::table::Table;
 use crate::{
-    format::{joined, offset, rounded, seconds},
-    language::comma_separated,
+    format::{offset, rounded, seconds},
     model::{Hardware, Model},
     replay::recording::Recording,
 };

@@ -1,15 +1,12 @@
 //! The process tree, with each thread's role, mask, last CPU, run and wait.
 
+use language::joined;
 use schema::{bundle::keys::process as key, host::printable};
 use serde::Serialize;
 
-use super::{
-    ranks::{self, RankRow},
-    table::Table,
-    thread_row::ThreadRow,
-};
+use super::{ranks, ranks::RankRow, table::Table, thread_row::ThreadRow};
 use crate::{
-    format::{joined, or_dash, pct, rounded, shortened},
+    format::{or_dash, pct, rounded, shortened},
     model::{
         Model,
         selection::{ProcessPattern, Selection},

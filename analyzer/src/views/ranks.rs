@@ -1,11 +1,12 @@
 //! The ranks of the host's jobs: which process drives which device.
 
+use language::joined;
 use schema::host::CpuSet;
 use serde::Serialize;
 
 use super::table::Table;
 use crate::{
-    format::{joined, or_dash},
+    format::or_dash,
     model::{Model, devices::device_list, selection::Selection},
 };
 

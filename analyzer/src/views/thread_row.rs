@@ -99,7 +99,7 @@ impl ThreadRow {
                 (kind, None) => format!("{kind} by {at}"),
             }
         });
-        format::joined(self.policy.iter().cloned().chain(events), "; ")
+        language::joined(self.policy.iter().cloned().chain(events), "; ")
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 
+use parsers::{
+    vendor,
+    vendor::{GpuProcesses, GpuQuery, NpuInfo, NpuKeyValues, NpuMapping, NpuProcess, Parsed, Topology},
+};
 use schema::host::{count_of, printable};
 
 use super::table::Table;
-use crate::{
-    format::or_dash,
-    parsers::vendor::{self, GpuProcesses, GpuQuery, NpuInfo, NpuKeyValues, NpuMapping, NpuProcess, Parsed, Topology},
-};
+use crate::format::or_dash;
 
 /// Every table of the output, without the warnings. `-` stands for an unknown value.
 pub fn render(parsed: &Parsed) -> String {

@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 
+use language::joined;
 use schema::host::{format_duration_us, printable};
 use serde::Serialize;
 
 use super::{table::Table, thread_row::ThreadRow};
 use crate::{
-    format::{self, joined, or_dash, pct, rounded, seconds, shortened},
+    format,
+    format::{or_dash, pct, rounded, seconds, shortened},
     model::{Model, activity::share_pct, selection::Selection},
     replay::recording::Recording,
 };

@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
+use parsers::host_list;
 
-use crate::{commands::input, parsers::host_list};
+use crate::commands::input;
 
 /// Each once, in the order given.
 pub fn gather(named: &[String], file: Option<&Path>) -> Result<Vec<String>> {

@@ -3,16 +3,18 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use language::joined;
 use schema::host::shell_quoted;
 
 use super::{
-    fetch::{self, BUNDLE, LOG, RECORDER, STATUS},
+    fetch,
+    fetch::{BUNDLE, LOG, RECORDER, STATUS},
     manifest::{Entry, State},
     recorders::Recorders,
     ssh::{Shell, Ssh},
     unix_now_s,
 };
-use crate::{fleet::CLOCK_OFFSET_LABEL, format::joined};
+use crate::fleet::CLOCK_OFFSET_LABEL;
 
 /// The quickest of these round trips gives the offset.
 const CLOCK_READINGS: usize = 5;

@@ -176,7 +176,7 @@ impl Collection<'_> {
                 self.resume_command()
             ));
             while let left_s @ 0.001.. = end_unix_s - unix_now_s() {
-                progress::show_line(&format!("recording: {left_s:.0} s left"));
+                progress::show(|| format!("recording: {left_s:.0} s left"));
                 std::thread::sleep(Duration::from_secs_f64(left_s.min(0.25)));
             }
         }
@@ -199,7 +199,7 @@ impl Collection<'_> {
                 entry.state = State::Failed;
             }
             entry
-        });
+        })?;
         for (place, entry) in self.manifest.hosts.iter_mut().filter(|entry| entry.state == state).zip(done) {
             entry.error.iter().for_each(|error| say(&format!("warning: {}: {error}", entry.host)));
             *place = entry;
@@ -222,7 +222,7 @@ impl Collection<'_> {
                 or_dash(entry.bundle.as_ref()),
                 or_dash(entry.size_bytes.map(format_bytes)),
                 or_dash(entry.clock_offset_s.map(|offset_s| format!("{offset_s:+.3} s"))),
-                crate::format::joined(entry.error.iter().chain(&entry.warnings), "; "),
+                language::joined(entry.error.iter().chain(&entry.warnings), "; "),
             ]);
         }
         Destination::STDOUT.write(table.without_empty_columns().to_string())?;

@@ -21,7 +21,7 @@ pub fn write(arguments: &Arguments, recordings: &[Found]) -> Result<()> {
     ensure!(!super::names_file(folder), "tables by host need a folder, and -o {} is none", folder.display());
     make_folder(folder)?;
     let limit = parallel::bundles_at_once(arguments.parallel);
-    let results = parallel::map(t_str!("reading"), recordings, limit, |found| write_one(arguments, found, folder));
+    let results = parallel::map(t_str!("reading"), recordings, limit, |found| write_one(arguments, found, folder))?;
     let (mut row_count, mut written_count) = (0, 0);
     for (found, result) in recordings.iter().zip(results) {
         match result {

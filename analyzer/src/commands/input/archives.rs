@@ -3,18 +3,19 @@
 
 use std::{
     cell::RefCell,
-    io::{self, Read, Seek, SeekFrom, Write},
+    io,
+    io::{Read, Seek, SeekFrom, Write},
     rc::Rc,
 };
 
 use anyhow::{Context, Result, ensure};
 use flate2::read::MultiGzDecoder;
+use parsers::upstream_csv;
 use schema::bundle::{Error, identify};
 use tempfile::SpooledTempFile;
 use zip::ZipArchive;
 
 use super::parts::{Origin, Part};
-use crate::parsers::upstream_csv;
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";

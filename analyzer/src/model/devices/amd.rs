@@ -1,9 +1,10 @@
 //! AMD GPUs, which need no tool: amdgpu's files, and the topology of the compute driver (kfd).
 
+use parsers::BusId;
 use schema::bundle::Counters;
 
 use super::Device;
-use crate::{model::machine::values_of, parsers::BusId, replay::facts::HostFacts};
+use crate::{model::machine::values_of, replay::facts::HostFacts};
 
 const NODES_FOLDER: &str = "sys/class/kfd/kfd/topology/nodes";
 const XGMI_LINK_TYPE: u32 = 11;

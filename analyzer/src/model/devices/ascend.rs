@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use parsers::{
+    BusId,
+    vendor::{NpuDevice, NpuProcess, Table},
+};
+
 use super::{Device, DeviceProcess, Listing, Vendor};
 use crate::{
     model::machine::{Machine, PciDevice, values_of},
-    parsers::{
-        BusId,
-        vendor::{NpuDevice, NpuProcess, Table},
-    },
     replay::facts::HostFacts,
 };
 

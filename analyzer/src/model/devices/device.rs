@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use language::joined;
+use parsers::BusId;
 use schema::host::CpuSet;
 use serde::Serialize;
-
-use crate::{format::joined, parsers::BusId};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Device {

@@ -1,14 +1,12 @@
 //! NVIDIA GPUs: the queries of nvidia-smi, and the driver's files under /proc.
 
-use super::{Device, DeviceProcess, Listing, Vendor};
-use crate::{
-    model::machine::values_of,
-    parsers::{
-        BusId,
-        vendor::{Gpu, GpuProcesses, Table},
-    },
-    replay::facts::HostFacts,
+use parsers::{
+    BusId,
+    vendor::{Gpu, GpuProcesses, Table},
 };
+
+use super::{Device, DeviceProcess, Listing, Vendor};
+use crate::{model::machine::values_of, replay::facts::HostFacts};
 
 const GPUS_FOLDER: &str = "proc/driver/nvidia/gpus";
 

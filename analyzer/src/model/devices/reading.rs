@@ -1,12 +1,10 @@
 //! What one run of a vendor tool says of the known devices: their load, their processes and their faults.
 
+use language::enumerated;
+use parsers::vendor::{Gpu, NpuDevice, Table};
 use schema::{bundle::ToolRun, host::printable};
 
 use super::{Device, DeviceProcess, Devices, ascend, nvidia, tool_output};
-use crate::{
-    language::enumerated,
-    parsers::vendor::{Gpu, NpuDevice, Table},
-};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FaultKind {

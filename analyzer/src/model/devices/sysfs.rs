@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use parsers::BusId;
+
 use super::{Device, Listing, LocalitySource, Vendor, ascend, nvidia};
 use crate::{
     model::machine::{Machine, PciDevice},
-    parsers::BusId,
     replay::facts::HostFacts,
 };
 

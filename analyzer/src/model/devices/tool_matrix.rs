@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use parsers::vendor::{Table, Topology};
 use schema::host::CpuSet;
 
 use super::{Device, LocalitySource, Vendor};
-use crate::{
-    model::machine::Machine,
-    parsers::vendor::{Table, Topology},
-};
+use crate::model::machine::Machine;
 
 pub struct ToolMatrix<'a> {
     table: &'a Topology,

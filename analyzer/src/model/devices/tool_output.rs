@@ -1,12 +1,15 @@
 //! Recorded runs of the vendor tools, turned into tables, or into warnings that give cause and remedy.
 
+use parsers::{
+    vendor,
+    vendor::{Parsed, Table, VendorError},
+};
 use schema::{
     bundle::{ToolOutcome, ToolRun},
     host::{format_duration_us, printable},
 };
 
 use super::{Device, Vendor};
-use crate::parsers::vendor::{self, Parsed, Table, VendorError};
 
 fn try_by_hand() -> &'static str {
     t_str!("Run it by hand as root on the host, and look at dmesg")

@@ -1,10 +1,14 @@
 //! Whole physical disks in the topology, and a bundle's files as the shared disk facts read them.
 
-use schema::host::disks::{self, DiskMap, FileSource};
+use parsers::BusId;
+use schema::host::{
+    disks,
+    disks::{DiskMap, FileSource},
+};
 use serde::Serialize;
 
 use super::Machine;
-use crate::{parsers::BusId, replay::facts::HostFacts};
+use crate::replay::facts::HostFacts;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Disk {

@@ -20,11 +20,12 @@ pub use cpus::Cpu;
 pub use disks::Disk;
 pub use nics::Nic;
 pub use nodes::Node;
+use parsers::BusId;
 pub use pci::PciDevice;
 use schema::host::CpuSet;
 pub use system::System;
 
-use crate::{parsers::BusId, replay::facts::HostFacts};
+use crate::replay::facts::HostFacts;
 
 const CPU_FOLDER: &str = "sys/devices/system/cpu";
 

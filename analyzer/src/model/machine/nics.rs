@@ -1,9 +1,10 @@
 //! Physical network interfaces, and the RDMA devices (InfiniBand, RoCE) on the same PCI functions.
 
+use parsers::BusId;
 use serde::Serialize;
 
 use super::{Machine, pci::parent_of, read_words};
-use crate::{parsers::BusId, replay::facts::HostFacts};
+use crate::replay::facts::HostFacts;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Nic {

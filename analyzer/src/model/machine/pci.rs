@@ -1,9 +1,10 @@
 //! PCI functions, each with its place in the bridge tree and its NUMA node.
 
+use parsers::BusId;
 use schema::host::CpuSet;
 
 use super::{Machine, parse_hex, read_cpu_set};
-use crate::{parsers::BusId, replay::facts::HostFacts};
+use crate::replay::facts::HostFacts;
 
 const PCI_FOLDER: &str = "sys/bus/pci/devices";
 

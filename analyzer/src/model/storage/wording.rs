@@ -2,16 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use language::{comma_separated, enumerated, joined};
 use schema::host::{
     disks::{Disk, Media, Transport},
     printable,
 };
 
 use super::{Storage, Store};
-use crate::{
-    format::joined,
-    language::{comma_separated, enumerated},
-};
 
 /// `82 ms`, `2.5 ms` or `0.12 ms`.
 pub fn millis(time_ms: f64) -> String {

@@ -2,16 +2,14 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, rc::Rc};
 
+use parsers::traces::{CopySizes, Kind, Route, Row, Work};
 use serde::Serialize;
 
 use super::{
-    Interval,
-    sweep::{self, COMMUNICATION, COMPUTE, Totals},
+    Interval, sweep,
+    sweep::{COMMUNICATION, COMPUTE, Totals},
 };
-use crate::{
-    model::devices::Vendor,
-    parsers::traces::{CopySizes, Kind, Route, Row, Work},
-};
+use crate::model::devices::Vendor;
 
 const GAP_COUNT: usize = 10;
 

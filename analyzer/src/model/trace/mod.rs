@@ -4,10 +4,10 @@ mod device;
 mod sweep;
 
 use anyhow::{Result, ensure};
+use parsers::traces::{Capture, Format};
 
 pub use self::device::{Copies, DeviceTrace, Kernel};
 use super::devices::Vendor;
-use crate::parsers::traces::{Capture, Format};
 
 const MAX_SPAN_NS: i64 = 366 * 86_400_000_000_000;
 

@@ -1,7 +1,8 @@
 //! Streams overlap, so every time is a union. One pass in order of start finds which kinds of work ran when.
 
+use parsers::traces::{Kind, Route, Work};
+
 use super::Interval;
-use crate::parsers::traces::{Kind, Route, Work};
 
 const LANE_COUNT: usize = 3 + Route::ALL.len();
 

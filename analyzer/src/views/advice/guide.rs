@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use language::{enumerated, sentences};
 use schema::host::format_bytes;
 
 use super::{
@@ -9,10 +10,7 @@ use super::{
     markdown::{Markdown, plain},
     rows::ShareRow,
 };
-use crate::{
-    language::{enumerated, sentences},
-    plan::{assignments::Place, layout::union_of, memory::StrayMemory},
-};
+use crate::plan::{assignments::Place, layout::union_of, memory::StrayMemory};
 
 /// Longer lists of names end in a count.
 const MOST_NAMED: usize = 4;

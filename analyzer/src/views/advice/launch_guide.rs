@@ -1,15 +1,13 @@
 //! The guide's part on the next launch.
 
+use language::{listed, sentences};
 use schema::host::{CpuSet, shell_quoted};
 
 use super::{
     Advice,
     markdown::{Markdown, plain},
 };
-use crate::{
-    language::{listed, sentences},
-    plan::launch::{Launch, LaunchRank, Stack},
-};
+use crate::plan::launch::{Launch, LaunchRank, Stack};
 
 const VLLM_BINDER_OFF: &str = r#"--additional-config '{"enable_cpu_binding": false}'"#;
 

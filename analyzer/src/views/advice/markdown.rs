@@ -2,9 +2,8 @@
 
 use std::fmt::Display;
 
+use language::lines;
 use unicode_width::UnicodeWidthStr;
-
-use crate::language::lines;
 
 const COLUMNS: usize = 100;
 

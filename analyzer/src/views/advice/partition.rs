@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use language::{joined, sentences};
 use schema::host::CpuSet;
 
 use super::{
@@ -11,8 +12,7 @@ use super::{
     rows::ShareRow,
 };
 use crate::{
-    format::{joined, or_dash},
-    language::sentences,
+    format::or_dash,
     plan::{Locality, assignments::Place, layout::union_of},
 };
 

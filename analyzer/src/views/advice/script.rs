@@ -5,6 +5,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
+use language::joined;
 use schema::{
     bundle::TaskId,
     host::{CpuSet, Role, patterns_of},
@@ -12,7 +13,6 @@ use schema::{
 
 use super::rows::{SettingRow, label};
 use crate::{
-    format::joined,
     model::Model,
     plan::{
         Plan,

@@ -1,11 +1,11 @@
 //! Says in a sentence what the threads that feed a device did during one of its gaps.
 
+use language::sentences;
 use schema::host::{format_duration_us, printable};
 use serde::Serialize;
 
 use super::Host;
 use crate::{
-    language::sentences,
     model::device_gaps::{Feeders, HostActivity, ThreadActivity},
     replay::window::Window,
 };

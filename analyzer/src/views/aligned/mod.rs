@@ -142,7 +142,7 @@ impl AlignedTrace {
                 Some(span) => t!("{device} idled for {length} at {at}, in {span}.", device, length, at, span),
                 None => t!("{device} idled for {length} at {at}.", device, length, at),
             };
-            text += &wrapped(&crate::language::sentences([&lead, &gap.explanation.host]), "- ", "  ");
+            text += &wrapped(&language::sentences([&lead, &gap.explanation.host]), "- ", "  ");
         }
         text.extend(self.notes.iter().map(|note| wrapped(note, "", "")));
         text + &self.trace.findings_text()
@@ -178,7 +178,7 @@ fn apart(Host { recording, model, .. }: Host, trace: &Trace, alignment: Alignmen
         true => t!("Record while the profiler runs, or place the trace with `--trace-offset`."),
         false => t!("Widen `--from` and `--to`, or place the trace with `--trace-offset`."),
     };
-    crate::language::sentences([statement, remedy])
+    language::sentences([statement, remedy])
 }
 
 fn gaps(host: Host, fed: &[(&DeviceTrace, Feeders)], alignment: Alignment) -> Result<Vec<Gap>> {

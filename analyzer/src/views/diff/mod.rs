@@ -4,6 +4,7 @@ mod html;
 mod spans;
 mod text;
 
+use language::comma_separated;
 use schema::host::{Role, format_duration_us};
 use serde::Serialize;
 
@@ -12,7 +13,6 @@ use super::{before_after, info::host_name, verdict::FindingView};
 use crate::{
     comparison::{Change, Comparison, Direction, Fate, FindingChange, Measure, Owner, SettingChange, Side},
     format::{rounded, seconds},
-    language::comma_separated,
     rules::Severity,
 };
 

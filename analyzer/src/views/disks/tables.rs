@@ -1,5 +1,6 @@
 //! The disks as tables, for the terminal and the report.
 
+use language::{enumerated, joined, sentences};
 use schema::host::format_bytes;
 
 use super::{
@@ -7,8 +8,7 @@ use super::{
     users::{ProcessRow, UseRow},
 };
 use crate::{
-    format::{joined, offset, or_dash, pct, shortened, wrapped},
-    language::{enumerated, sentences},
+    format::{offset, or_dash, pct, shortened, wrapped},
     model::storage::{Rates, Sign, Tally, millis},
     views::table::Table,
 };

@@ -7,6 +7,7 @@ mod text;
 
 use std::path::Path;
 
+use language::{enumerated, sentences};
 use schema::host::printable;
 use serde::Serialize;
 
@@ -14,7 +15,6 @@ use self::rows::{FindingRow, NodeRow, SettingRow, StragglerRow};
 use crate::{
     fleet::Group,
     format::{pct, rounded},
-    language::{enumerated, sentences},
     rules::{Rule, Severity},
     thresholds::WARNING_SHARE,
 };

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use language::sentences;
 use serde::Serialize;
 
 use super::name_list;
 use crate::{
     fleet::{Group, Node, RankLoss, Share, Straggler},
     format::{or_dash, pct, rounded, seconds},
-    language::sentences,
     model::setup,
     rules::{Rule, Severity},
 };

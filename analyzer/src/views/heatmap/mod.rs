@@ -11,12 +11,12 @@ mod thread_time;
 mod time_plot;
 
 use anyhow::Result;
+use language::{Language, enumerated};
 use schema::host::{format_duration_us, printable};
 
 use self::sheet::{Glyphs, Sheet};
 use super::info::host_name;
 use crate::{
-    language::{Language, enumerated},
     model::{
         Model,
         devices::device_list,

@@ -1,11 +1,11 @@
 //! The page's parts, and their rendering.
 
 use anyhow::Result;
+use language::translations_for;
 use serde::Serialize;
 
 use super::{assets, data::Data, guide::Chapter, traces::TracePanel};
 use crate::{
-    language::translations_for,
     rules::Severity,
     views::{
         strips::Strip,

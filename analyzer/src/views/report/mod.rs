@@ -14,21 +14,17 @@ mod traces;
 use std::fmt::Write;
 
 use anyhow::Result;
+use language::joined;
 use schema::host::CpuSet;
 use serde::Serialize;
 
 pub use self::{markdown::snapshot_markdown, page::snapshot_html};
 use super::{
-    aligned::AlignedTrace,
-    info::Info,
-    marks::MarksView,
-    ranks::{self, RankRow},
-    table::Table,
-    verdict::VerdictView,
-    waiters::{self, Waiter},
+    aligned::AlignedTrace, info::Info, marks::MarksView, ranks, ranks::RankRow, table::Table, verdict::VerdictView,
+    waiters, waiters::Waiter,
 };
 use crate::{
-    format::{joined, or_dash, pct},
+    format::{or_dash, pct},
     model::{
         Model,
         devices::device_list,

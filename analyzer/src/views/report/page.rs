@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use language::enumerated;
 use schema::host::{format_duration_us, printable};
 use serde_json::Value;
 
@@ -14,12 +15,12 @@ use super::{
 };
 use crate::{
     format::offset,
-    language::enumerated,
     model::timelines::Timelines,
     replay::window::Window,
     views::{
         affinity::Affinity,
-        heatmap::{self, Heatmap, Kind},
+        heatmap,
+        heatmap::{Heatmap, Kind},
         marks,
         picture::Picture,
         ranks,

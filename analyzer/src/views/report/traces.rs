@@ -1,11 +1,11 @@
 //! The report's part on the traces that were given with the recording.
 
 use anyhow::Result;
+use language::joined;
 use serde::Serialize;
 
 use super::{Report, html::Listing};
 use crate::{
-    format::joined,
     model::{device_gaps::Alignment, trace::Trace},
     rules::Severity,
     views::{

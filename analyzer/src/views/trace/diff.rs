@@ -1,6 +1,8 @@
 //! Two traces side by side, as text, JSON and a page. The keys are those of two recordings' comparison.
 
 use anyhow::Result;
+use language::enumerated;
+use parsers::traces::Route;
 use serde::Serialize;
 
 use super::{Source, TraceFinding, kernel_label};
@@ -10,9 +12,7 @@ use crate::{
         traces::{TraceChange, TraceComparison, TraceMeasure},
     },
     format::{pct, wrapped},
-    language::enumerated,
     model::trace::{DeviceTrace, Trace, duration, speed},
-    parsers::traces::Route,
     views::{before_after, table::Table, template, verdict::finding_title},
 };
 

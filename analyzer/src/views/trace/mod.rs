@@ -5,17 +5,17 @@ mod finding;
 mod text;
 
 use jiff::Timestamp;
+use language::comma_separated;
+use parsers::traces::{Format, Route};
 use serde::Serialize;
 
 pub use self::finding::TraceFinding;
 use crate::{
     format::{rounded, shortened},
-    language::comma_separated,
     model::{
         devices::Vendor,
         trace::{DeviceTrace, Trace, duration},
     },
-    parsers::traces::{Format, Route},
     rules::{Severity, copy_bound::Ceiling},
 };
 

@@ -4,6 +4,7 @@ mod events;
 mod text;
 mod times;
 
+use language::comma_separated;
 use schema::host::printable;
 use serde::Serialize;
 
@@ -12,7 +13,6 @@ use self::{events::MaskEvent, times::KeyThread};
 use super::info::host_name;
 use crate::{
     format::{rounded, seconds},
-    language::comma_separated,
     model::{
         Model,
         evidence::{Evidence, spells::Span},

@@ -1,12 +1,12 @@
 //! The verdict in words and tables, for the terminal and the page.
 
+use language::enumerated;
 use schema::host::format_duration_us;
 use unicode_width::UnicodeWidthStr;
 
 use super::{FindingView, VerdictView, events, times};
 use crate::{
     format::wrapped,
-    language::enumerated,
     rules::{Basis, Severity},
     views::table::Table,
 };

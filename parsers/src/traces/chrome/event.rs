@@ -1,0 +1,112 @@
+//! The fields of an event that some dialect needs, and what metadata events say of processes.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use super::short_text;
+use crate::traces::json::{Cursor, Parsed, Scalar};
+
+const MAX_PROCESSES: usize = 1 << 16;
+
+#[derive(Default)]
+pub struct Event<'a> {
+    pub phase: Scalar<'a>,
+    pub category: Scalar<'a>,
+    pub name: Scalar<'a>,
+    pub pid: Scalar<'a>,
+    pub tid: Scalar<'a>,
+    pub start_us: Scalar<'a>,
+    pub duration_us: Scalar<'a>,
+    pub args: Args<'a>,
+}
+
+#[derive(Default)]
+pub struct Args<'a> {
+    pub device: Scalar<'a>,
+    pub bytes: Scalar<'a>,
+    pub task_type: Scalar<'a>,
+    pub operation: Scalar<'a>,
+    pub begin_ns: Scalar<'a>,
+    pub end_ns: Scalar<'a>,
+    /// What a metadata event sets.
+    setting: Scalar<'a>,
+}
+
+impl<'a> Event<'a> {
+    pub fn parse(json: &mut Cursor<'a>) -> Parsed<Self> {
+        let mut event = Self::default();
+        json.fields(|key, json| {
+            let field = match key {
+                b"ph" => &mut event.phase,
+                b"cat" => &mut event.category,
+                b"name" => &mut event.name,
+                b"pid" => &mut event.pid,
+                b"tid" => &mut event.tid,
+                b"ts" => &mut event.start_us,
+                b"dur" => &mut event.duration_us,
+                b"args" => return event.args.parse(json),
+                _ => return json.value().map(drop),
+            };
+            json.value().map(|value| *field = value)
+        })?;
+        Ok(event)
+    }
+
+    pub fn times_ns(&self) -> Option<Range<i64>> {
+        let start_ns = self.start_us.microseconds_as_ns()?;
+        Some(start_ns..start_ns.checked_add(self.duration_us.microseconds_as_ns()?)?)
+    }
+}
+
+impl<'a> Args<'a> {
+    fn parse(&mut self, json: &mut Cursor<'a>) -> Parsed<()> {
+        json.fields(|key, json| {
+            let field = match key {
+                b"device" => &mut self.device,
+                b"bytes" | b"size(B)" => &mut self.bytes,
+                b"Task Type" => &mut self.task_type,
+                b"operation" => &mut self.operation,
+                b"BeginNs" => &mut self.begin_ns,
+                b"EndNs" => &mut self.end_ns,
+                b"name" | b"labels" | b"sort_index" => &mut self.setting,
+                _ => return json.value().map(drop),
+            };
+            json.value().map(|value| *field = value)
+        })
+    }
+}
+
+/// A process of a trace is a group of rows, and often no process of the host.
+#[derive(Default)]
+pub struct Process {
+    pub name: Option<String>,
+    pub labels: Option<String>,
+    pub sort_index: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Processes {
+    by_pid: BTreeMap<u64, Process>,
+    pub is_intercept_layer: bool,
+}
+
+impl Processes {
+    pub fn learn(&mut self, event: &Event) {
+        self.is_intercept_layer |= event.name.is("clintercept_start_time");
+        let Some(pid) = event.pid.integer().filter(|_| self.by_pid.len() < MAX_PROCESSES) else { return };
+        let (process, value) = (self.by_pid.entry(pid).or_default(), event.args.setting);
+        match event.name.raw {
+            b"process_name" => process.name = short_text(value),
+            b"process_labels" => process.labels = short_text(value),
+            b"process_sort_index" => process.sort_index = value.integer(),
+            _ => {}
+        }
+    }
+
+    pub fn get(&self, pid: u64) -> Option<&Process> {
+        self.by_pid.get(&pid)
+    }
+
+    pub fn name(&self, pid: u64) -> Option<&str> {
+        self.get(pid)?.name.as_deref()
+    }
+}
