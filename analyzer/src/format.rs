@@ -17,6 +17,10 @@ pub fn rounded(value: f64) -> f64 {
     (value * 100.0).round() / 100.0
 }
 
+pub fn in_pct(share: f64) -> f64 {
+    rounded(100.0 * share)
+}
+
 pub fn seconds(time_us: u64) -> f64 {
     (time_us / 1000) as f64 / 1000.0
 }

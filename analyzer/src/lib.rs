@@ -1,16 +1,18 @@
 //! Replays a pinscope bundle: what ran where, and who waited for a CPU.
 //!
-//! Data flows one way: `replay` and `parsers` feed `model`, which `rules` judge, `plan` rearranges, `comparison` and
-//! `fleet` set beside others, and `views` show; `commands` does the I/O.
+//! Data flows one way: `replay` and the parsers feed `model`, which `rules` judge. The result is one `Analysis`, from
+//! which `plan`, `comparison`, `fleet` and `views` all start. `commands` does the I/O.
 //! The host is known only through the bundle, and nothing here needs Linux.
 
 #[macro_use]
 extern crate language;
 
+mod analysis;
 mod commands;
 mod comparison;
 mod fleet;
 mod format;
+mod ids;
 mod model;
 
 mod plan;

@@ -1,4 +1,4 @@
-//! Every threshold of the rules, each with its reason. Shares run from 0 to 1.
+//! The thresholds that decide a finding or a difference, each with its reason. Shares run from 0 to 1.
 //!
 //! They are judgements, tried on the lab's kernels and not on an accelerator.
 
@@ -21,8 +21,8 @@ pub const INCIDENT_SHARE: f64 = 0.10;
 pub const BACKGROUND_SHARE: f64 = 0.01;
 /// An incident this many times as sharp as its culprit's background is a burst, and is reported apart from it.
 pub const BURST_FACTOR: f64 = 3.0;
-/// A lull of up to two default ticks does not end an incident.
-pub const LULL_US: u64 = 2_100_000;
+/// A gap of up to two default ticks does not end an incident.
+pub const INCIDENT_GAP_US: u64 = 2_100_000;
 
 // Who is to blame.
 

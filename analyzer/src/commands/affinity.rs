@@ -3,12 +3,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{
-    flags::{OutputFlags, ProcessFlags, TimeFlags},
-    input::{self, Input},
+    flags::OutputFlags,
+    input,
+    input::Input,
     output::{json, warn_of, warn_of_model},
 };
 use crate::{
-    model::selection::{all_processes, key_processes},
+    model::{
+        Model, Scope,
+        selection::{all_processes, key_processes},
+    },
     views::affinity::{Affinity, Wanted},
 };
 
@@ -33,10 +37,7 @@ pub struct Arguments {
     datawork_process: Vec<String>,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,7 +51,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let (destination, format) = arguments.output.choose(&arguments.bundle)?;
     let affinity = match input::open(&arguments.bundle)? {
         Input::Bundle(bundle) => {
-            let (model, selection) = arguments.processes.load(&bundle.recording, &arguments.time)?;
+            let model = Model::load(bundle.recording, &arguments.scope)?;
+            let selection = model.selection.clone();
             let searched = selection.clone().unwrap_or_else(|| all_processes(&model));
             let shown =
                 selection.unwrap_or_else(|| if arguments.all { searched.clone() } else { key_processes(&model) });
@@ -59,14 +61,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
                 npu_keywords: arguments.npu_process,
                 datawork_keywords: arguments.datawork_process,
             };
-            let affinity = Affinity::new(&bundle.recording, &model, &shown, &searched, &wanted);
+            let affinity = Affinity::new(&model, &shown, &searched, &wanted);
             warn_of_model(&model, affinity.threads.is_empty());
             affinity
         }
         Input::Snapshot(snapshot) => {
-            arguments.time.refuse_for_snapshot()?;
+            arguments.scope.time.refuse_for_snapshot()?;
             warn_of(&snapshot.warnings);
-            Affinity::of_snapshot(&snapshot, &arguments.processes.hints().role_names, &arguments.processes.filter())?
+            Affinity::of_snapshot(&snapshot, &arguments.scope.processes)?
         }
     };
     match format.unwrap_or(Format::Text) {

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::{
     Gate,
-    flags::{OutputFlags, ProcessFlags, TextOrJson, TimeFlags},
+    flags::{OutputFlags, TextOrJson},
     input,
     output::{json, warn_of_model},
 };
-use crate::{model::evidence::Evidence, rules::Severity, views::verdict::VerdictView};
+use crate::{analysis::Analysis, model::Scope, rules::Severity, views::verdict::VerdictView};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,21 +23,17 @@ pub struct Arguments {
     fail_on: Option<Severity>,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 pub fn run(arguments: Arguments) -> Result<Gate> {
     let (destination, format) = arguments.output.choose(&arguments.bundle)?;
-    let recording = input::open_bundle(&arguments.bundle)?.recording;
-    let (model, selection) = arguments.processes.load(&recording, &arguments.time)?;
-    let verdict = VerdictView::new(&recording, &model, &Evidence::gather(&recording, &model)?, selection.as_ref());
+    let analysis = Analysis::new(input::open_bundle(&arguments.bundle)?.recording, &arguments.scope)?;
+    let verdict = VerdictView::new(&analysis);
     match format.unwrap_or(TextOrJson::Text) {
         TextOrJson::Text => destination.write(verdict.text())?,
-        TextOrJson::Json => destination.write(json(&verdict.as_check(&recording, &model))?)?,
+        TextOrJson::Json => destination.write(json(&verdict.as_check(&analysis.model))?)?,
     }
-    warn_of_model(&model, false);
+    warn_of_model(&analysis.model, false);
     Ok(Gate::on_severity(verdict.severity, arguments.fail_on))
 }

@@ -7,16 +7,17 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{
     Gate,
-    flags::{OutputFlags, ProcessFlags, TimeFlags},
+    flags::OutputFlags,
     input,
     output::{Destination, json, say},
-    trace::{self, Content},
+    trace,
+    trace::Content,
 };
 use crate::{
+    analysis::Analysis,
     comparison::{Comparison, Profile, Side, traces::TraceComparison},
-    model::evidence::Evidence,
+    model::Scope,
     replay::recording::Recording,
-    rules::Verdict,
     views::{diff::Diff, trace::diff::TraceDiff},
 };
 
@@ -36,10 +37,7 @@ pub struct Arguments {
     fail_on: Option<FailOn>,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -69,11 +67,12 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
 }
 
 fn compare_traces(arguments: &Arguments, destination: &Destination, format: Format) -> Result<Gate> {
-    ensure!(!arguments.time.is_given(), "traces are compared whole, so --from, --to and --at do not apply");
-    let ids = arguments.processes.devices_alone().context("a trace has no processes; only --device applies")?;
+    ensure!(!arguments.scope.time.is_given(), "traces are compared whole, so --from, --to and --at do not apply");
+    let flags = &arguments.scope.processes;
+    ensure!(flags.flags().all(|(flag, _)| flag == "--device"), "a trace has no processes; only --device applies");
     let load = |path: &Path| {
         let mut trace = trace::load(path)?;
-        trace::keep_devices(&mut trace, ids).with_context(|| path.display().to_string())?;
+        trace::keep_devices(&mut trace, &flags.devices).with_context(|| path.display().to_string())?;
         warn_about(path, &trace.warnings);
         anyhow::Ok(trace)
     };
@@ -90,10 +89,9 @@ fn compare_traces(arguments: &Arguments, destination: &Destination, format: Form
 }
 
 fn compare_recordings(arguments: &Arguments, destination: &Destination, format: Format) -> Result<Gate> {
-    let recordings =
-        [input::open_bundle(&arguments.before)?.recording, input::open_bundle(&arguments.after)?.recording];
-    let before = side(arguments, &recordings[0], &arguments.before)?;
-    let after = side(arguments, &recordings[1], &arguments.after)?;
+    let [before, after] = [&arguments.before, &arguments.after].map(|path| input::open_bundle(path));
+    let (before, after) = (before?.recording, after?.recording);
+    let (before, after) = (side(arguments, before, &arguments.before)?, side(arguments, after, &arguments.after)?);
     let comparison = Comparison::of(&before, &after);
     let gate = gate(arguments, comparison.has_regression(), comparison.doubt())?;
     let diff = Diff::new(&before, &after, comparison);
@@ -117,15 +115,12 @@ fn warn_about(path: &Path, warnings: &[String]) {
     warnings.iter().for_each(|warning| say(&format!("warning: {}: {warning}", path.display())));
 }
 
-fn side<'a>(arguments: &Arguments, recording: &'a Recording, path: &Path) -> Result<Side<'a>> {
+fn side(arguments: &Arguments, recording: Recording, path: &Path) -> Result<Side> {
     let load = || {
-        let (model, selection) = arguments.processes.load(recording, &arguments.time)?;
-        let evidence = Evidence::gather(recording, &model)?;
-        let verdict = Verdict::reach(recording, &model, &evidence, selection.as_ref());
-        let profile = Profile::gather(recording, &model, &evidence, selection.as_ref())?;
-        anyhow::Ok(Side { recording, model, evidence, verdict, profile })
+        let analysis = Analysis::new(recording, &arguments.scope)?;
+        anyhow::Ok(Side { profile: Profile::gather(&analysis)?, analysis })
     };
     let side = load().with_context(|| path.display().to_string())?;
-    warn_about(path, &side.model.warnings);
+    warn_about(path, &side.analysis.model.warnings);
     Ok(side)
 }

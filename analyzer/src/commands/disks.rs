@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{
-    flags::{OutputFlags, ProcessFlags, TextOrJson, TimeFlags},
+    flags::{OutputFlags, TextOrJson},
     input,
     output::{json, warn_of_model},
 };
-use crate::views::disks::Disks;
+use crate::{analysis::Analysis, model::Scope, views::disks::Disks};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,21 +18,17 @@ pub struct Arguments {
     output: OutputFlags<TextOrJson>,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let (destination, format) = arguments.output.choose(&arguments.bundle)?;
-    let recording = input::open_bundle(&arguments.bundle)?.recording;
-    let (model, selection) = arguments.processes.load(&recording, &arguments.time)?;
-    let disks = Disks::new(&recording, &model, selection.as_ref())?;
+    let analysis = Analysis::new(input::open_bundle(&arguments.bundle)?.recording, &arguments.scope)?;
+    let disks = Disks::new(&analysis)?;
     match format.unwrap_or(TextOrJson::Text) {
         TextOrJson::Text => destination.write(disks.text())?,
         TextOrJson::Json => destination.write(json(&disks)?)?,
     }
-    warn_of_model(&model, false);
+    warn_of_model(&analysis.model, false);
     Ok(())
 }

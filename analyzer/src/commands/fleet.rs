@@ -8,16 +8,18 @@ use schema::host::printable;
 
 use super::{
     Gate,
-    flags::{ProcessFlags, TimeFlags, chosen_format},
+    flags::chosen_format,
     input::{Found, find_recordings},
     output::{Destination, FileNames, json, say},
     parallel,
-    report::advise_command,
+    report::name_on_page,
 };
 use crate::{
-    fleet::{self, Node},
+    analysis::Analysis,
+    fleet,
+    fleet::Node,
     format::percent_encoded,
-    model::evidence::Evidence,
+    model::Scope,
     rules::Severity,
     views::{
         fleet::{FleetView, Unreadable},
@@ -52,10 +54,7 @@ pub struct Arguments {
     fail_on: Option<Severity>,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -121,12 +120,10 @@ fn make_page_folder(index: &Path) -> Result<PathBuf> {
 fn read(arguments: &Arguments, found: &Found, page: Option<&Path>) -> Result<Result<Node>> {
     let analyse = || {
         let bundle = found.open()?;
-        let (model, selection) = arguments.processes.load(&bundle.recording, &arguments.time)?;
-        let evidence = Evidence::gather(&bundle.recording, &model)?;
-        let file = printable(found.path().as_os_str().as_encoded_bytes());
-        let node = Node::new(file, &bundle.recording, (&model, &evidence), selection.as_ref())?;
-        let report = page.map(|_| Report::new(&bundle.recording, &model, &evidence, selection, bundle.size_bytes));
-        anyhow::Ok((node, report.map(|report| report?.html(&advise_command(found.argument()))).transpose()?))
+        let analysis = Analysis::new(bundle.recording, &arguments.scope)?;
+        let node = Node::new(printable(found.path().as_os_str().as_encoded_bytes()), &analysis);
+        let html = page.map(|_| Report::new(&analysis, bundle.size_bytes).html(&name_on_page(found.argument())));
+        anyhow::Ok((node, html.transpose()?))
     };
     let (mut node, html) = match analyse() {
         Ok(analysed) => analysed,

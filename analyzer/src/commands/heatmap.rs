@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 
 use super::{
-    flags::{ProcessFlags, TimeFlags, chosen_format},
+    flags::chosen_format,
     input,
     output::{Destination, say, warn_of_model},
 };
 use crate::{
-    model::{evidence::Evidence, marks::Marks, timelines::Timelines},
+    analysis::Analysis,
+    model::{Scope, timelines::Timelines},
     views::heatmap::{Heatmap, Kind, featured_threads},
 };
 
@@ -30,10 +31,7 @@ pub struct Arguments {
     format: Option<Format>,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -53,18 +51,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
         destination.refuse_terminal("PNG")?;
     }
 
-    let recording = input::open_bundle(&arguments.bundle)?.recording;
-    let (model, selection) = arguments.processes.load(&recording, &arguments.time)?;
-    let featured = match arguments.kind.shows_threads() {
-        true => featured_threads(&recording, &model, &Evidence::gather(&recording, &model)?, selection.as_ref()),
-        false => Vec::new(),
-    };
-    let timelines = Timelines::gather(&recording, &model, &featured, selection.as_ref())?;
-    let marks = Marks::load(&recording, model.window)?;
-    let heatmap = Heatmap::new(arguments.kind, &recording, &model, &timelines, &marks)
-        .map_err(|reason| anyhow!("nothing to draw. {reason}"))?;
+    let analysis = Analysis::new(input::open_bundle(&arguments.bundle)?.recording, &arguments.scope)?;
+    let timelines = Timelines::gather(&analysis.model, &featured_threads(&analysis.verdict))?;
+    let heatmap =
+        Heatmap::new(arguments.kind, &analysis, &timelines).map_err(|reason| anyhow!("nothing to draw. {reason}"))?;
     destination.write(if is_svg { heatmap.to_svg()?.into_bytes() } else { heatmap.to_png()? })?;
-    warn_of_model(&model, false);
+    warn_of_model(&analysis.model, false);
     destination.path().iter().for_each(|path| say(&format!("wrote {}", path.display())));
     Ok(())
 }

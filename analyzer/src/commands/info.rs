@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{
-    flags::{OutputFlags, TextOrJson, TimeFlags},
+    flags::{OutputFlags, TextOrJson},
     input,
     output::json,
 };
 use crate::{
-    model::{Hints, Model},
+    model::{Model, Scope},
+    replay::times::TimeFlags,
     views::info::Info,
 };
 
@@ -27,8 +28,8 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let (destination, format) = arguments.output.choose(&arguments.bundle)?;
     let bundle = input::open_bundle(&arguments.bundle)?;
-    let model = Model::load(&bundle.recording, arguments.time.window(&bundle.recording)?, &Hints::default())?;
-    let info = Info::new(&bundle.recording, &model, bundle.size_bytes);
+    let model = Model::load(bundle.recording, &Scope { time: arguments.time, ..Scope::default() })?;
+    let info = Info::new(&model, bundle.size_bytes);
     match format {
         Some(TextOrJson::Json) => destination.write(json(&info)?),
         // Here the warnings are part of what was asked for.

@@ -3,12 +3,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{
-    flags::{OutputFlags, ProcessFlags, TextOrJson, TimeFlags},
+    flags::{OutputFlags, TextOrJson},
     input,
     output::{json, say, warn_of_model},
 };
 use crate::{
-    model::selection::{ProcessPattern, all_processes, key_processes, matching_subtrees},
+    model::{
+        Model, Scope,
+        selection::{ProcessPattern, all_processes, key_processes, matching_subtrees},
+    },
     views::process_tree::ProcessTree,
 };
 
@@ -33,18 +36,17 @@ pub struct Arguments {
     all: bool,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let (destination, format) = arguments.output.choose(&arguments.bundle)?;
-    let recording = input::open_bundle(&arguments.bundle)?.recording;
-    let (model, selection) = arguments.processes.load(&recording, &arguments.time)?;
+    let model = Model::load(input::open_bundle(&arguments.bundle)?.recording, &arguments.scope)?;
     let shows_host = arguments.all || arguments.search.is_some();
-    let mut shown = selection.unwrap_or_else(|| if shows_host { all_processes(&model) } else { key_processes(&model) });
+    let mut shown = model
+        .selection
+        .clone()
+        .unwrap_or_else(|| if shows_host { all_processes(&model) } else { key_processes(&model) });
     for pattern in &arguments.extra {
         let found = matching_subtrees(&model, pattern);
         if found.is_empty() {
@@ -53,7 +55,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         shown.extend(found);
     }
     warn_of_model(&model, shown.is_empty());
-    let tree = ProcessTree::new(&recording, &model, &shown, arguments.search.as_ref());
+    let tree = ProcessTree::new(&model, &shown, arguments.search.as_ref());
     if let Some(pattern) = arguments.search.filter(|_| tree.processes.is_empty()) {
         say(&format!("no process or thread matches {pattern}"));
     }

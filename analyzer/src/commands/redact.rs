@@ -1,5 +1,6 @@
 use std::{
-    io::{self, BufWriter},
+    io,
+    io::BufWriter,
     path::{Path, PathBuf},
 };
 
@@ -11,11 +12,13 @@ use schema::{
 use tempfile::NamedTempFile;
 
 use super::{
-    flags::TimeFlags,
     input,
     output::{Destination, say},
 };
-use crate::redaction::{for_each_string, write_copy};
+use crate::{
+    redaction::{for_each_string, write_copy},
+    replay::times::TimeFlags,
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,18 +1,24 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use schema::host::{printable, shell_quoted};
+use schema::host::printable;
 
 use super::{
     Gate,
-    flags::{ProcessFlags, TimeFlags, TimeOrMark, chosen_format},
-    input::{self, Input},
+    flags::chosen_format,
+    input,
+    input::Input,
     output::{Destination, json, say, warn_of},
     trace,
 };
 use crate::{
-    model::{device_gaps::Alignment, evidence::Evidence},
-    replay::{marks::Edge, recording::Recording, window::TimeSpec},
+    analysis::Analysis,
+    model::{Scope, device_gaps::Alignment},
+    replay::{
+        marks::Edge,
+        recording::Recording,
+        times::{TimeOrMark, TimeSpec},
+    },
     rules::Severity,
     views::{
         affinity::Affinity,
@@ -46,10 +52,7 @@ pub struct Arguments {
     fail_on: Option<Severity>,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -73,22 +76,21 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
     let mut worst = None;
     let (summary, result, warnings) = match input::open(&arguments.bundle)? {
         Input::Bundle(bundle) => {
-            let (model, selection) = arguments.processes.load(&bundle.recording, &arguments.time)?;
-            let evidence = Evidence::gather(&bundle.recording, &model)?;
-            let mut report = Report::new(&bundle.recording, &model, &evidence, selection, bundle.size_bytes)?;
+            let analysis = Analysis::new(bundle.recording, &arguments.scope)?;
+            let (model, mut report) = (&analysis.model, Report::new(&analysis, bundle.size_bytes));
             let mut warnings = model.warnings.clone();
             let given =
-                arguments.trace_offset.as_ref().map(|offset| alignment(&bundle.recording, offset)).transpose()?;
+                arguments.trace_offset.as_ref().map(|offset| alignment(&model.recording, offset)).transpose()?;
             for path in &arguments.traces {
                 let trace = trace::load(path)?;
                 let aligned = report.add_trace(file_name(path), &trace, given)?;
-                let lack = (!aligned.is_aligned()).then_some(&aligned.message);
+                let missing = (!aligned.is_aligned()).then_some(&aligned.message);
                 warnings
-                    .extend(trace.warnings.iter().chain(lack).map(|warning| format!("{}: {warning}", aligned.file)));
+                    .extend(trace.warnings.iter().chain(missing).map(|warning| format!("{}: {warning}", aligned.file)));
             }
             worst = report.severity();
             let result = match format {
-                Format::Html => report.html(&advise_command(&arguments.bundle))?.into_bytes(),
+                Format::Html => report.html(&name_on_page(&arguments.bundle))?.into_bytes(),
                 Format::Md => report.markdown().into_bytes(),
                 Format::Text => report.text().into_bytes(),
                 Format::Json => json(&report)?,
@@ -96,14 +98,10 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
             (report.text(), result, warnings)
         }
         Input::Snapshot(snapshot) => {
-            arguments.time.refuse_for_snapshot()?;
+            arguments.scope.time.refuse_for_snapshot()?;
             ensure!(arguments.fail_on.is_none(), "--fail-on needs a bundle: the CSV gets no verdict");
             ensure!(arguments.traces.is_empty(), "--trace needs a bundle: the CSV is one snapshot");
-            let affinity = Affinity::of_snapshot(
-                &snapshot,
-                &arguments.processes.hints().role_names,
-                &arguments.processes.filter(),
-            )?;
+            let affinity = Affinity::of_snapshot(&snapshot, &arguments.scope.processes)?;
             let summary = affinity.text();
             let title = file_name(&arguments.bundle);
             let result = match format {
@@ -138,7 +136,6 @@ fn file_name(path: &Path) -> String {
     printable(path.file_name().unwrap_or_default().as_encoded_bytes())
 }
 
-pub fn advise_command(bundle: &Path) -> String {
-    let name = file_name(bundle);
-    format!("analyzer advise {}", if name == "-" { "BUNDLE".to_owned() } else { shell_quoted(&name) })
+pub fn name_on_page(bundle: &Path) -> String {
+    Some(file_name(bundle)).filter(|name| name != "-").unwrap_or("BUNDLE".to_owned())
 }

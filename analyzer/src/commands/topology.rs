@@ -4,12 +4,13 @@ use anyhow::Result;
 use language::Language;
 
 use super::{
-    flags::{OutputFlags, TimeFlags},
+    flags::OutputFlags,
     input,
     output::{json, warn_of},
 };
 use crate::{
     model::Hardware,
+    replay::times::TimeFlags,
     views::{info::host_name, picture::Picture, topology, topology::Drawing},
 };
 

@@ -12,7 +12,7 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum FindingStatus {
     New,
     Remaining,
     Resolved,
@@ -21,7 +21,7 @@ pub enum Fate {
 }
 
 pub struct FindingChange<'a> {
-    pub fate: Fate,
+    pub status: FindingStatus,
     pub before: Option<&'a Finding>,
     pub after: Option<&'a Finding>,
     pub is_regression: bool,
@@ -31,34 +31,34 @@ pub struct FindingChange<'a> {
 /// New ones first, and each kind with its worst first.
 pub fn compare<'a>(before: &'a Side, after: &'a Side) -> Vec<FindingChange<'a>> {
     let mut changes = Vec::new();
-    for now in &after.verdict.findings {
+    for now in &after.analysis.verdict.findings {
         let was = counterpart(now, after, before);
-        let fate = match was {
-            Some(_) => Fate::Remaining,
-            None if was_skipped(now.rule, before) => Fate::Unchecked,
-            None => Fate::New,
+        let status = match was {
+            Some(_) => FindingStatus::Remaining,
+            None if before.analysis.verdict.has_skipped(now.rule) => FindingStatus::Unchecked,
+            None => FindingStatus::New,
         };
         let is_regression = match was {
             Some(was) => has_grown((was, before), (now, after)),
-            None => fate == Fate::New && is_beyond_chance(now),
+            None => status == FindingStatus::New && is_beyond_chance(now),
         };
         let is_improvement = was.is_some_and(|was| has_grown((now, after), (was, before)));
-        changes.push(FindingChange { fate, before: was, after: Some(now), is_regression, is_improvement });
+        changes.push(FindingChange { status, before: was, after: Some(now), is_regression, is_improvement });
     }
-    for was in before.verdict.findings.iter().filter(|was| counterpart(was, before, after).is_none()) {
+    for was in before.analysis.verdict.findings.iter().filter(|was| counterpart(was, before, after).is_none()) {
         let (victims, owners) = (groups(was, before), after.profile.owners());
         let are_gone = !victims.is_empty()
             && victims.iter().all(|(owner, _)| !owners.contains(owner) && before.profile.owners().contains(owner));
-        let fate = if are_gone || was_skipped(was.rule, after) { Fate::Unchecked } else { Fate::Resolved };
-        let is_improvement = fate == Fate::Resolved && is_beyond_chance(was);
-        changes.push(FindingChange { fate, before: Some(was), after: None, is_regression: false, is_improvement });
+        let status = if are_gone || after.analysis.verdict.has_skipped(was.rule) {
+            FindingStatus::Unchecked
+        } else {
+            FindingStatus::Resolved
+        };
+        let is_improvement = status == FindingStatus::Resolved && is_beyond_chance(was);
+        changes.push(FindingChange { status, before: Some(was), after: None, is_regression: false, is_improvement });
     }
-    changes.sort_by_key(|change| change.fate);
+    changes.sort_by_key(|change| change.status);
     changes
-}
-
-fn was_skipped(rule: Rule, side: &Side) -> bool {
-    side.verdict.skipped.iter().any(|&(skipped, _)| skipped == rule)
 }
 
 fn groups<'a>(finding: &Finding, side: &'a Side) -> BTreeSet<&'a Group> {
@@ -67,7 +67,7 @@ fn groups<'a>(finding: &Finding, side: &'a Side) -> BTreeSet<&'a Group> {
 
 /// The same rule with the same cause; or else with the same victims, since two culprits can trade places.
 fn counterpart<'a>(finding: &Finding, own: &Side, other: &'a Side) -> Option<&'a Finding> {
-    let mut of_rule = other.verdict.findings.iter().filter(|candidate| candidate.rule == finding.rule);
+    let mut of_rule = other.analysis.verdict.findings.iter().filter(|candidate| candidate.rule == finding.rule);
     let shares_victims = |candidate: &&Finding| !groups(candidate, other).is_disjoint(&groups(finding, own));
     // A note about other threads is not what is left of a problem.
     let is_alike = |candidate: &&Finding| {
@@ -89,7 +89,7 @@ fn is_beyond_chance(finding: &Finding) -> bool {
 /// One that hovers at a threshold changes its severity by chance, so the loss itself has to have risen by much.
 fn has_grown((was, before): (&Finding, &Side), (now, after): (&Finding, &Side)) -> bool {
     let share = |finding: &Finding, side: &Side| {
-        finding.loss().map_or(0.0, |loss| loss.lost_us as f64 / side.model.activity.measured_us.max(1) as f64)
+        finding.loss().map_or(0.0, |loss| loss.lost_us as f64 / side.analysis.model.activity.measured_us.max(1) as f64)
     };
     let (was_share, now_share) = (share(was, before), share(now, after));
     let has_doubled = now_share >= (2.0 * was_share).max(was_share + CRITICAL_SHARE / 2.0);

@@ -1,8 +1,9 @@
 //! Sets two recordings side by side. Threads are matched by device and role, since PIDs do not outlive a job.
 
+mod changes;
 mod disks;
 mod findings;
-mod measures;
+mod measure;
 mod profile;
 mod setup;
 mod spread;
@@ -10,25 +11,19 @@ mod steps;
 pub mod traces;
 
 pub use self::{
-    findings::{Fate, FindingChange},
-    measures::{Change, Direction, Measure},
+    changes::{Change, Direction},
+    findings::{FindingChange, FindingStatus},
+    measure::Measure,
     profile::{Owner, Profile},
     setup::SettingChange,
     spread::Estimate,
     steps::StepChange,
 };
-use crate::{
-    model::{Model, evidence::Evidence},
-    replay::recording::Recording,
-    rules::Verdict,
-};
+use crate::analysis::Analysis;
 
 /// All that is known of one of the two recordings.
-pub struct Side<'a> {
-    pub recording: &'a Recording,
-    pub model: Model,
-    pub evidence: Evidence,
-    pub verdict: Verdict,
+pub struct Side {
+    pub analysis: Analysis,
     pub profile: Profile,
 }
 
@@ -49,8 +44,8 @@ impl<'a> Comparison<'a> {
         };
         Self {
             findings: findings::compare(before, after),
-            changes: measures::compare(&before.profile, &after.profile),
-            steps: steps::compare(&before.profile.marks, &after.profile.marks),
+            changes: changes::compare(&before.profile, &after.profile),
+            steps: steps::compare(&before.analysis.marks, &after.analysis.marks),
             settings: setup::compare(before, after),
             gone: only_in(before, after),
             added: only_in(after, before),

@@ -10,18 +10,10 @@ use super::{
     spread::{Batches, Estimate},
 };
 use crate::{
-    model::{
-        Model,
-        evidence::{Evidence, memory::MemoryByNode},
-        jobs::Rank,
-        marks::Marks,
-        roles::driver_queue_device,
-        selection::Selection,
-    },
-    replay::{
-        recording::Recording,
-        threads::{self, Interval, Step},
-    },
+    analysis::Analysis,
+    ids::ThreadIndex,
+    model::{Model, evidence::memory::MemoryByNode, jobs::Rank, roles::driver_queue_device},
+    replay::threads::{Interval, ThreadChange},
 };
 
 /// Whose threads these are.
@@ -55,10 +47,7 @@ pub type Group = (Owner, Role);
 pub struct Profile {
     /// A measure of a device or of a whole rank has no role.
     pub estimates: BTreeMap<(Owner, Option<Role>, Measure), Estimate>,
-    pub group_by_thread: BTreeMap<usize, Group>,
-    /// What the job's data lies on.
-    pub data_storage: Option<String>,
-    pub marks: Marks,
+    pub group_by_thread: BTreeMap<ThreadIndex, Group>,
 }
 
 /// The threads of one group, added up. A group counts only while one of them lives.
@@ -73,22 +62,15 @@ const THREAD_MEASURES: [Measure; 4] =
     [Measure::Wait, Measure::Preemptions, Measure::VoluntarySwitches, Measure::Migrations];
 
 impl Profile {
-    pub fn gather(
-        recording: &Recording,
-        model: &Model,
-        evidence: &Evidence,
-        selection: Option<&Selection>,
-    ) -> Result<Self> {
-        let is_shown = |process: usize| selection.is_none_or(|selection| selection.contains(&process));
-        let threads = (0..model.activity.threads.len()).filter(|&thread| is_shown(evidence.cast.process_of[thread]));
-        let group_by_thread = threads.filter_map(|thread| Some((thread, group_of(model, evidence, thread)?))).collect();
-        let marks = Marks::load(recording, model.window)?;
-        let mut profile = Self { estimates: BTreeMap::new(), group_by_thread, data_storage: None, marks };
-        profile.add_threads(recording, model)?;
-        profile.add_disks(recording, model, evidence, &is_shown)?;
-        for rank in model.jobs.ranks.iter().filter(|rank| is_shown(rank.process)) {
-            let remote =
-                evidence.memory.get(&rank.process).and_then(|memory| remote_pct(model, evidence, rank, memory));
+    pub fn gather(analysis: &Analysis) -> Result<Self> {
+        let Analysis { model, evidence, .. } = analysis;
+        let threads = model.activity.threads.keys().filter(|&thread| model.is_selected(model.process_of(thread)));
+        let group_by_thread = threads.filter_map(|thread| Some((thread, group_of(model, thread)?))).collect();
+        let mut profile = Self { estimates: BTreeMap::new(), group_by_thread };
+        profile.add_threads(model)?;
+        profile.add_disks(analysis)?;
+        for rank in model.selected_ranks() {
+            let remote = evidence.memory.get(&rank.process).and_then(|memory| remote_pct(model, rank, memory));
             // Memory moves slowly, and is read seldom: its one reading is taken as it stands.
             let estimate = remote.map(|mean| Estimate { mean, margin: Some(0.0) });
             profile
@@ -111,23 +93,23 @@ impl Profile {
         Ok(profile)
     }
 
-    fn add_threads(&mut self, recording: &Recording, model: &Model) -> Result<()> {
+    fn add_threads(&mut self, model: &Model) -> Result<()> {
         let mut all = BTreeMap::<&Group, Series>::new();
         for (&thread, group) in &self.group_by_thread {
             let (totals, (batches, is_known)) = (&model.activity.threads[thread], Default::default());
             let series = all.entry(group).or_insert(Series { from_us: u64::MAX, to_us: 0, batches, is_known });
             (series.from_us, series.to_us) = (series.from_us.min(totals.first_us), series.to_us.max(totals.last_us));
-            let idle = Step::idle(&totals.thread);
+            let idle = ThreadChange::idle(&totals.thread);
             series.is_known.iter_mut().zip(amounts(&idle)).for_each(|(is_known, amount)| *is_known |= amount.is_some());
         }
-        threads::replay(&recording.reader, model.window, |interval: &Interval, _| {
+        model.thread_replay.play(&model.recording.reader, |interval: &Interval, _| {
             let mut sums = BTreeMap::<&Group, [f64; THREAD_MEASURES.len()]>::new();
-            for step in &interval.steps {
+            for change in &interval.changes {
                 if let Some(group) =
-                    model.activity.position(step.now.id).and_then(|thread| self.group_by_thread.get(&thread))
+                    model.activity.position(change.now.id).and_then(|thread| self.group_by_thread.get(&thread))
                 {
                     let sums = sums.entry(group).or_default().iter_mut();
-                    sums.zip(amounts(step)).for_each(|(sum, amount)| *sum += amount.unwrap_or(0.0));
+                    sums.zip(amounts(change)).for_each(|(sum, amount)| *sum += amount.unwrap_or(0.0));
                 }
             }
             let (length_s, middle_us) =
@@ -156,14 +138,14 @@ impl Profile {
 }
 
 /// In the order of [`THREAD_MEASURES`], and such that a second's worth is in the measure's unit.
-fn amounts(step: &Step) -> [Option<f64>; THREAD_MEASURES.len()] {
-    let count = |field| step.delta(field).map(|count| count as f64);
-    let wait = step.wait_us.map(|wait_us| wait_us as f64 / 1e4);
+fn amounts(change: &ThreadChange) -> [Option<f64>; THREAD_MEASURES.len()] {
+    let count = |field| change.delta(field).map(|count| count as f64);
+    let wait = change.wait_us.map(|wait_us| wait_us as f64 / 1e4);
     [wait, count(Field::InvoluntarySwitches), count(Field::VoluntarySwitches), count(Field::Migrations)]
 }
 
-fn group_of(model: &Model, evidence: &Evidence, thread: usize) -> Option<Group> {
-    let (process, is_critical) = (evidence.cast.process_of[thread], evidence.cast.is_critical(thread));
+fn group_of(model: &Model, thread: ThreadIndex) -> Option<Group> {
+    let (process, is_critical) = (model.process_of(thread), model.key_threads.is_critical(thread));
     match model.jobs.roles[thread].or(is_critical.then_some(Role::Main))? {
         Role::System => None,
         Role::DriverQueue => {
@@ -197,8 +179,8 @@ pub(super) fn rank_owner(model: &Model, rank: &Rank) -> Owner {
 }
 
 /// The share of the rank's memory that lay on another node than the one on which its critical threads ran.
-fn remote_pct(model: &Model, evidence: &Evidence, rank: &Rank, memory: &MemoryByNode) -> Option<f64> {
-    let threads = evidence.cast.dispatchers(model).filter(|&thread| evidence.cast.process_of[thread] == rank.process);
+fn remote_pct(model: &Model, rank: &Rank, memory: &MemoryByNode) -> Option<f64> {
+    let threads = model.key_threads.dispatchers().filter(|&thread| model.process_of(thread) == rank.process);
     let (mut remote, mut all) = (0.0, 0.0);
     for (&cpu, &run_us) in threads.flat_map(|thread| &model.activity.threads[thread].run_us_by_cpu) {
         let home = model.hardware.machine.cpu(cpu)?.node?;

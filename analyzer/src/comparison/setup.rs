@@ -32,8 +32,8 @@ pub fn compare(before: &Side, after: &Side) -> Vec<SettingChange> {
 }
 
 fn describe(side: &Side) -> BTreeMap<&'static str, String> {
-    let mut settings = setup::describe(&side.model, &side.evidence, side.profile.data_storage.clone());
-    let host = Some(&side.recording.header().host).filter(|host| !host.is_empty());
+    let mut settings = setup::describe(&side.analysis.model, &side.analysis.evidence, &side.analysis.storage);
+    let host = Some(&side.analysis.model.recording.header().host).filter(|host| !host.is_empty());
     settings.extend(host.map(|host| (setup::HOST, printable(host))));
     settings
 }

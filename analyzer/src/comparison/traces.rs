@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use parsers::traces::Route;
 use serde::Serialize;
 
-use super::{Direction, Fate};
+use super::{Direction, FindingStatus};
 use crate::{
     model::trace::{DeviceTrace, Kernel, Trace},
-    rules::{Severity, copy_bound},
+    rules::{Severity, copy_bound_severity},
     thresholds::{LEAST_PACE_CHANGE_PART, LEAST_SPEED_CHANGE_PART, LEAST_TRACE_SHARE_CHANGE_PCT, SAME_WORK_SHARE},
 };
 
@@ -46,7 +46,7 @@ pub struct TraceComparison<'a> {
     pub gone: Vec<&'a DeviceTrace>,
     pub added: Vec<&'a DeviceTrace>,
     /// Of `copy-bound`.
-    pub fate: Option<Fate>,
+    pub status: Option<FindingStatus>,
     pub is_finding_regression: bool,
     is_cut: bool,
 }
@@ -66,26 +66,26 @@ impl<'a> TraceComparison<'a> {
             unlike.extend((!is_alike).then_some(now));
             changes.extend(compare(was, now, is_alike));
             // Faster kernels can make the same copies dominate. Where the pace is known, it alone decides.
-            let [old, new] = [was, now].map(copy_bound::severity);
+            let [old, new] = [was, now].map(copy_bound_severity);
             let [old_pct, new_pct] = [was, now].map(|one| 100.0 * one.share_of_span(one.totals.exposed_copy_ns));
             is_finding_regression |=
                 !is_alike && new > old.max(Some(Severity::Note)) && new_pct - old_pct >= LEAST_TRACE_SHARE_CHANGE_PCT;
         }
-        let bound = |trace: &'a Trace| trace.devices.iter().filter(|device| copy_bound::severity(device).is_some());
+        let bound = |trace: &'a Trace| trace.devices.iter().filter(|device| copy_bound_severity(device).is_some());
         let is_checked = |one, other| bound(one).any(|device| partner(device, other).is_some());
-        let fate = match (bound(before).next(), bound(after).next()) {
+        let status = match (bound(before).next(), bound(after).next()) {
             (None, None) => None,
-            (Some(_), Some(_)) => Some(Fate::Remaining),
-            (Some(_), None) if is_checked(before, after) => Some(Fate::Resolved),
-            (None, Some(_)) if is_checked(after, before) => Some(Fate::New),
-            _ => Some(Fate::Unchecked),
+            (Some(_), Some(_)) => Some(FindingStatus::Remaining),
+            (Some(_), None) if is_checked(before, after) => Some(FindingStatus::Resolved),
+            (None, Some(_)) if is_checked(after, before) => Some(FindingStatus::New),
+            _ => Some(FindingStatus::Unchecked),
         };
         Self {
             changes,
             unlike,
             gone: without_partner(before, after),
             added: without_partner(after, before),
-            fate,
+            status,
             is_finding_regression,
             is_cut: !before.is_complete || !after.is_complete,
         }

@@ -8,7 +8,7 @@ use crate::rules::{Rule, Severity};
 pub struct SharedFinding {
     pub rule: Rule,
     pub severity: Severity,
-    /// The first is the worst, and speaks for the others with its finding at position `example`.
+    /// The first is the worst, and is shown for all with its finding at position `example`.
     pub nodes: Vec<usize>,
     pub example: usize,
 }

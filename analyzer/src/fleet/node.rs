@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
 use language::joined;
 use schema::host::{CpuSet, Role, printable};
 
 use crate::{
-    model::{Model, evidence::Evidence, jobs::Rank, selection::Selection, setup, storage::Storage},
-    replay::recording::Recording,
+    analysis::Analysis,
+    model::{Model, jobs::Rank, setup},
     rules::{Finding, Rule, Severity, Verdict},
 };
 
@@ -58,22 +57,15 @@ pub struct NodeFinding {
 }
 
 impl Node {
-    pub fn new(
-        file: String,
-        recording: &Recording,
-        (model, evidence): (&Model, &Evidence),
-        selection: Option<&Selection>,
-    ) -> Result<Self> {
-        let is_shown = |process: usize| selection.is_none_or(|selection| selection.contains(&process));
-        let ranks: Vec<&Rank> = model.jobs.ranks.iter().filter(|rank| is_shown(rank.process)).collect();
-        let verdict = Verdict::reach(recording, model, evidence, selection);
+    pub fn new(file: String, Analysis { model, evidence, storage, verdict, .. }: &Analysis) -> Self {
+        let (recording, ranks) = (&model.recording, Vec::from_iter(model.selected_ranks()));
         let labels: BTreeMap<_, _> =
             recording.header().labels.iter().map(|(key, value)| (printable(key), printable(value))).collect();
         let clock_offset_s =
             labels.get(CLOCK_OFFSET_LABEL).and_then(|text| text.parse().ok()).filter(|s: &f64| s.is_finite());
         let unix_s = |at_us| recording.unix_us(at_us) as f64 / 1e6 - clock_offset_s.unwrap_or(0.0);
 
-        let mut settings = setup::describe(model, evidence, Storage::load(recording, model)?.describe(&is_shown));
+        let mut settings = setup::describe(model, evidence, storage);
         settings.entry(setup::BOOT_OPTIONS).and_modify(|options| {
             let is_shared = |word: &&str| !OWN_BOOT_OPTIONS.iter().any(|own| word.starts_with(own));
             *options = joined(options.split_whitespace().filter(is_shared), " ");
@@ -85,10 +77,10 @@ impl Node {
             summary: finding.summary.clone(),
             remedy: finding.remedy.clone(),
         };
-        let mut losses: Vec<RankLoss> = ranks.iter().map(|rank| RankLoss::new(model, &verdict, rank)).collect();
+        let mut losses: Vec<RankLoss> = ranks.iter().map(|rank| RankLoss::new(model, verdict, rank)).collect();
         losses.sort_by_key(|loss| (loss.device, loss.rank, loss.pid));
         let host = printable(&recording.header().host);
-        Ok(Self {
+        Self {
             name: host.clone(),
             host,
             file,
@@ -102,7 +94,7 @@ impl Node {
             findings: verdict.findings.iter().map(brief).collect(),
             settings,
             warnings: model.warnings.clone(),
-        })
+        }
     }
 
     /// A node goes at the pace of its worst rank.

@@ -7,10 +7,14 @@ use schema::{
     bundle::{Error, Field, Reader, TaskId, Thread},
     host::CpuSet,
 };
+use typed_index_collections::TiVec;
 
-use crate::replay::{
-    threads::{Interval, Step, ThreadReplay},
-    window::Window,
+use crate::{
+    ids::ThreadIndex,
+    replay::{
+        threads::{Interval, ThreadChange, ThreadReplay},
+        window::Window,
+    },
 };
 
 /// The renames and mask changes kept for one thread. Kernel workers rename themselves all the time.
@@ -58,25 +62,25 @@ impl ThreadTotals {
         self.thread.get(Field::LastCpu).map(|cpu| cpu as u32)
     }
 
-    fn add(&mut self, step: &Step, interval: &Interval, is_stub: bool) {
+    fn add(&mut self, change: &ThreadChange, interval: &Interval, is_stub: bool) {
         let add = |total: &mut Option<u64>, time_us: Option<u64>| {
             *total = time_us.map(|time_us| total.unwrap_or(0).saturating_add(time_us)).or(*total);
         };
-        add(&mut self.run_us, step.run_us);
-        add(&mut self.wait_us, step.wait_us);
-        if let Some(wait_pct) = step.wait_us.and_then(|wait_us| share_pct(wait_us, interval.length_us()))
+        add(&mut self.run_us, change.run_us);
+        add(&mut self.wait_us, change.wait_us);
+        if let Some(wait_pct) = change.wait_us.and_then(|wait_us| share_pct(wait_us, interval.length_us()))
             && !is_stub
             && wait_pct > self.worst_wait.map_or(0.0, |(worst_pct, _)| worst_pct)
         {
             self.worst_wait = Some((wait_pct, interval.end_us));
         }
-        if let (Some(run_us @ 1..), Some(cpu)) = (step.run_us, step.now.get(Field::LastCpu)) {
+        if let (Some(run_us @ 1..), Some(cpu)) = (change.run_us, change.now.get(Field::LastCpu)) {
             let total_us = self.run_us_by_cpu.entry(cpu as u32).or_default();
             *total_us = total_us.saturating_add(run_us);
         }
-        note_change(&mut self.former_names, interval.end_us, &self.thread.name, &step.now.name);
-        note_change(&mut self.former_masks, interval.end_us, &self.thread.allowed, &step.now.allowed);
-        self.thread.clone_from(&step.now);
+        note_change(&mut self.former_names, interval.end_us, &self.thread.name, &change.now.name);
+        note_change(&mut self.former_masks, interval.end_us, &self.thread.allowed, &change.now.allowed);
+        self.thread.clone_from(&change.now);
     }
 }
 
@@ -95,13 +99,13 @@ pub fn share_pct(time_us: u64, of_us: u64) -> Option<f64> {
 #[derive(Default)]
 pub struct Activity {
     /// Every thread that lived in the window.
-    pub threads: Vec<ThreadTotals>,
+    pub threads: TiVec<ThreadIndex, ThreadTotals>,
     pub sample_count: usize,
     /// The length of all measured intervals.
     pub measured_us: u64,
     /// The stretches whose samples are lost.
     pub gaps_us: Vec<(u64, u64)>,
-    positions: HashMap<TaskId, usize>,
+    positions: HashMap<TaskId, ThreadIndex>,
 }
 
 impl Activity {
@@ -119,7 +123,7 @@ impl Activity {
         Ok((activity, replay))
     }
 
-    pub fn position(&self, thread: TaskId) -> Option<usize> {
+    pub fn position(&self, thread: TaskId) -> Option<ThreadIndex> {
         self.positions.get(&thread).copied()
     }
 }
@@ -128,7 +132,7 @@ impl Activity {
 struct ActivityBuilder {
     activity: Activity,
     /// For each thread, `measured_us` as it stood when the thread appeared.
-    measured_before_us: Vec<u64>,
+    measured_before_us: TiVec<ThreadIndex, u64>,
     last_us: u64,
     last_length_us: u64,
 }
@@ -150,32 +154,31 @@ impl ActivityBuilder {
         let is_stub = interval.length_us() < self.last_length_us / 4;
         self.last_length_us = interval.length_us();
         let Activity { threads, positions, measured_us, .. } = &mut self.activity;
-        for step in &interval.steps {
-            let position = *positions.entry(step.now.id).or_insert_with(|| {
-                self.measured_before_us.push(if step.is_born { measured_before_us } else { *measured_us });
-                threads.push(new_totals(step, interval.end_us));
-                threads.len() - 1
+        for change in &interval.changes {
+            let position = *positions.entry(change.now.id).or_insert_with(|| {
+                self.measured_before_us.push(if change.is_born { measured_before_us } else { *measured_us });
+                threads.push_and_get_key(new_totals(change, interval.end_us))
             });
             threads[position].exited_us = None;
-            threads[position].add(step, interval, is_stub);
+            threads[position].add(change, interval, is_stub);
         }
         self.activity.sample_count += 1;
         self.last_us = interval.end_us;
     }
 
-    fn close(&mut self, position: usize, exited_us: Option<u64>) {
+    fn close(&mut self, position: ThreadIndex, exited_us: Option<u64>) {
         let totals = &mut self.activity.threads[position];
         totals.observed_us = self.activity.measured_us - self.measured_before_us[position];
         (totals.last_us, totals.exited_us) = (self.last_us, exited_us);
-        // A thread that was watched and never changed has no step, and has done nothing.
+        // A thread that was watched and never changed has no change, and has done nothing.
         if totals.observed_us > 0 {
-            let idle = Step::idle(&totals.thread);
+            let idle = ThreadChange::idle(&totals.thread);
             (totals.run_us, totals.wait_us) = (totals.run_us.or(idle.run_us), totals.wait_us.or(idle.wait_us));
         }
     }
 
     fn finish(mut self) -> Activity {
-        for position in 0..self.activity.threads.len() {
+        for position in self.activity.threads.keys() {
             if self.activity.threads[position].exited_us.is_none() {
                 self.close(position, None);
             }
@@ -184,13 +187,13 @@ impl ActivityBuilder {
     }
 }
 
-fn new_totals(step: &Step, at_us: u64) -> ThreadTotals {
+fn new_totals(change: &ThreadChange, at_us: u64) -> ThreadTotals {
     ThreadTotals {
-        thread: step.now.clone(),
+        thread: change.now.clone(),
         first_us: at_us,
         last_us: at_us,
-        is_born: step.is_born,
-        parent_pid: step.now.get(Field::ParentPid).map(|pid| pid as u32),
+        is_born: change.is_born,
+        parent_pid: change.now.get(Field::ParentPid).map(|pid| pid as u32),
         exited_us: None,
         observed_us: 0,
         run_us: None,

@@ -6,7 +6,7 @@ use schema::host::CpuSet;
 use serde::Serialize;
 
 use super::Model;
-use crate::replay::{recording::Recording, window::Window};
+use crate::replay::window::Window;
 
 const MAX_COLUMNS: usize = 360;
 /// A host with more than 640 CPUs gets fewer columns.
@@ -18,9 +18,9 @@ pub fn cpu_ids(model: &Model) -> CpuSet {
 }
 
 /// The one time axis of all that is drawn of this window.
-pub fn columns_of(recording: &Recording, model: &Model) -> Columns {
+pub fn columns_of(model: &Model) -> Columns {
     let most_columns = (MAX_CPU_CELLS / cpu_ids(model).len().max(1)).clamp(1, MAX_COLUMNS);
-    Columns::new(model.window, recording.whole.from_us, recording.header().interval_us, most_columns)
+    Columns::new(model.window, model.recording.whole.from_us, model.recording.header().interval_us, most_columns)
 }
 
 /// Each is a whole number of intervals long. The last one ends with the window.

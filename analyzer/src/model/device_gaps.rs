@@ -10,12 +10,13 @@ use schema::{
 
 use super::{
     Model,
-    evidence::cast::Cast,
     jobs::Rank,
-    selection::Selection,
     trace::{DeviceTrace, Interval, Trace},
 };
-use crate::replay::{recording::Recording, threads, window::Window};
+use crate::{
+    ids::{ProcessIndex, ThreadIndex},
+    replay::{recording::Recording, threads, window::Window},
+};
 
 /// Where a trace's time 0 lies on the recording's clock. It may be before the start.
 #[derive(Clone, Copy)]
@@ -55,35 +56,34 @@ impl Alignment {
     }
 }
 
-/// The threads that feed a traced device. Threads are positions in the model's activity.
-pub struct Feeders {
-    pub critical: Vec<usize>,
-    pub loaders: Vec<usize>,
+/// The threads that feed a traced device.
+pub struct HostThreads {
+    pub critical: Vec<ThreadIndex>,
+    pub loaders: Vec<ThreadIndex>,
     /// How many ranks could have written the trace.
     pub rank_count: usize,
 }
 
-impl Feeders {
+impl HostThreads {
     /// A trace numbers devices as its process does, so several ranks may fit.
-    pub fn of(model: &Model, cast: &Cast, selection: Option<&Selection>, device: &DeviceTrace) -> Self {
-        let is_selected = |process: usize| selection.is_none_or(|selection| selection.contains(&process));
+    pub fn of(model: &Model, device: &DeviceTrace) -> Self {
         let fits = |rank: &&Rank| rank.visible_id.map_or(rank.devices.contains(&device.id), |id| id == device.id);
-        let selected = || model.jobs.ranks.iter().filter(|rank| is_selected(rank.process));
-        let mut ranks: Vec<usize> = selected().filter(fits).map(|rank| rank.process).collect();
+
+        let mut ranks: Vec<ProcessIndex> = model.selected_ranks().filter(fits).map(|rank| rank.process).collect();
         if ranks.is_empty() {
-            ranks = selected().map(|rank| rank.process).collect();
+            ranks = model.selected_ranks().map(|rank| rank.process).collect();
         }
-        let serves = |thread: &usize| {
-            let process = cast.process_of[*thread];
+        let serves = |thread: &ThreadIndex| {
+            let process = model.process_of(*thread);
             model
                 .jobs
                 .rank_of(process)
-                .map_or(ranks.is_empty() && is_selected(process), |rank| ranks.contains(&rank.process))
+                .map_or(ranks.is_empty() && model.is_selected(process), |rank| ranks.contains(&rank.process))
         };
-        let is_loader = |thread: &usize| model.jobs.roles[*thread] == Some(Role::Loader);
+        let is_loader = |thread: &ThreadIndex| model.jobs.roles[*thread] == Some(Role::Loader);
         Self {
-            critical: cast.critical.iter().copied().filter(serves).collect(),
-            loaders: cast.key.iter().copied().filter(is_loader).filter(serves).collect(),
+            critical: model.key_threads.critical.iter().copied().filter(serves).collect(),
+            loaders: model.key_threads.all.iter().copied().filter(is_loader).filter(serves).collect(),
             rank_count: ranks.len(),
         }
     }
@@ -92,10 +92,10 @@ impl Feeders {
 /// What the feeders did in the sampling intervals that touch one stretch of time.
 pub struct HostActivity<'a> {
     stretch: Window,
-    feeders: &'a Feeders,
+    host_threads: &'a HostThreads,
     /// The length of those intervals. Zero where samples are lost.
     pub sampled_us: u64,
-    pub by_thread: BTreeMap<usize, ThreadActivity>,
+    pub by_thread: BTreeMap<ThreadIndex, ThreadActivity>,
 }
 
 #[derive(Default)]
@@ -109,12 +109,12 @@ pub struct ThreadActivity {
     /// Where it slept or blocked at the last sample inside the stretch.
     pub wchan: Option<String>,
     /// The run time of the others that were last seen on its CPU.
-    pub rivals_us: BTreeMap<usize, u64>,
+    pub rivals_us: BTreeMap<ThreadIndex, u64>,
 }
 
 impl<'a> HostActivity<'a> {
-    pub fn new(stretch: Window, feeders: &'a Feeders) -> Self {
-        Self { stretch, feeders, sampled_us: 0, by_thread: BTreeMap::new() }
+    pub fn new(stretch: Window, host_threads: &'a HostThreads) -> Self {
+        Self { stretch, host_threads, sampled_us: 0, by_thread: BTreeMap::new() }
     }
 
     pub fn share(&self, time_us: u64) -> f64 {
@@ -122,8 +122,8 @@ impl<'a> HostActivity<'a> {
     }
 
     /// Fills them all in one replay.
-    pub fn gather(recording: &Recording, model: &Model, all: &mut [Self]) -> Result<()> {
-        model.thread_replay.play(&recording.reader, |interval, live| {
+    pub fn gather(model: &Model, all: &mut [Self]) -> Result<()> {
+        model.thread_replay.play(&model.recording.reader, |interval, live| {
             let touches = |stretch: Window| interval.start_us < stretch.to_us && stretch.from_us < interval.end_us;
             for activity in all.iter_mut().filter(|activity| interval.is_measured && touches(activity.stretch)) {
                 activity.add(model, interval, live);
@@ -134,14 +134,16 @@ impl<'a> HostActivity<'a> {
 
     fn add(&mut self, model: &Model, interval: &threads::Interval, live: &BTreeMap<u32, schema::bundle::Thread>) {
         self.sampled_us += interval.length_us();
-        for &thread in self.feeders.critical.iter().chain(&self.feeders.loaders) {
+        for &thread in self.host_threads.critical.iter().chain(&self.host_threads.loaders) {
             let id = model.activity.threads[thread].thread.id;
             let Some(now) = live.get(&id.tid).filter(|now| now.id == id) else { continue };
             let activity = self.by_thread.entry(thread).or_default();
-            let step = interval.step_of(id).cloned().unwrap_or_else(|| threads::Step::idle(now));
-            activity.run_us = activity.run_us.saturating_add(step.run_us.unwrap_or(0));
-            activity.wait_us =
-                step.wait_us.map(|more_us| more_us.saturating_add(activity.wait_us.unwrap_or(0))).or(activity.wait_us);
+            let change = interval.change_of(id).cloned().unwrap_or_else(|| threads::ThreadChange::idle(now));
+            activity.run_us = activity.run_us.saturating_add(change.run_us.unwrap_or(0));
+            activity.wait_us = change
+                .wait_us
+                .map(|more_us| more_us.saturating_add(activity.wait_us.unwrap_or(0)))
+                .or(activity.wait_us);
             let blocked_us = if now.state() == Some('D') { interval.length_us() } else { 0 };
             activity.blocked_nearby_us += blocked_us;
             // A state is of one instant, and says nothing of a gap that lies between two samples.
@@ -149,9 +151,9 @@ impl<'a> HostActivity<'a> {
                 activity.blocked_us += blocked_us;
                 activity.wchan = Some(printable(&now.wchan)).filter(|wchan| !wchan.is_empty() && wchan != "0");
             }
-            let cpu = now.get(Field::LastCpu).filter(|_| step.wait_us > Some(0));
-            let is_rival = |other: &&threads::Step| other.now.id != id && other.now.get(Field::LastCpu) == cpu;
-            for other in interval.steps.iter().filter(|_| cpu.is_some()).filter(is_rival) {
+            let cpu = now.get(Field::LastCpu).filter(|_| change.wait_us > Some(0));
+            let is_rival = |other: &&threads::ThreadChange| other.now.id != id && other.now.get(Field::LastCpu) == cpu;
+            for other in interval.changes.iter().filter(|_| cpu.is_some()).filter(is_rival) {
                 if let Some((rival, run_us)) = model.activity.position(other.now.id).zip(other.run_us) {
                     let total_us = activity.rivals_us.entry(rival).or_default();
                     *total_us = total_us.saturating_add(run_us);

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     devices::{Device, DeviceProcess, Devices, ToolReading, Vendor},
+    pid_namespace::PidNamespace,
     processes::{Process, Processes},
-    viewpoint::Viewpoint,
 };
-use crate::replay::window::Window;
+use crate::{ids::ProcessIndex, replay::window::Window};
 
 /// Device ids by the process's position.
-pub type DevicesByProcess = BTreeMap<usize, BTreeSet<u32>>;
+pub type DevicesByProcess = BTreeMap<ProcessIndex, BTreeSet<u32>>;
 
 pub struct DeviceUsers<'a> {
     devices: &'a Devices,
     processes: &'a Processes,
-    viewpoint: Viewpoint,
+    pid_namespace: PidNamespace,
     window: Window,
     interval_us: u64,
     found: DevicesByProcess,
@@ -27,12 +27,12 @@ impl<'a> DeviceUsers<'a> {
     pub fn new(
         devices: &'a Devices,
         processes: &'a Processes,
-        viewpoint: Viewpoint,
+        pid_namespace: PidNamespace,
         window: Window,
         interval_us: u64,
     ) -> Self {
         let (found, printed) = Default::default();
-        Self { devices, processes, viewpoint, window, interval_us, found, printed }
+        Self { devices, processes, pid_namespace, window, interval_us, found, printed }
     }
 
     /// Gives the devices of each process, and a warning if some PIDs stay unmatched.
@@ -40,8 +40,8 @@ impl<'a> DeviceUsers<'a> {
         self.add_sole_holders();
         let unmatched: Vec<String> =
             self.printed.iter().filter(|(_, is_matched)| !**is_matched).map(|(pid, _)| pid.to_string()).collect();
-        let cause = match self.viewpoint {
-            Viewpoint::Container => {
+        let cause = match self.pid_namespace {
+            PidNamespace::Container => {
                 t_str!("The tool prints the host's PIDs, which a container cannot see; record on the host")
             }
             _ => t_str!("They have exited, are hidden from the recorder's user, or are PIDs of another namespace"),
@@ -70,7 +70,7 @@ impl<'a> DeviceUsers<'a> {
         }
     }
 
-    fn process_behind(&self, row: &DeviceProcess, device: &Device, run: &ToolReading) -> Option<usize> {
+    fn process_behind(&self, row: &DeviceProcess, device: &Device, run: &ToolReading) -> Option<ProcessIndex> {
         let holds_this_device = |process: &Process| {
             process.device_files().unwrap_or_default().iter().any(|file| device.device_files.contains(file))
         };
@@ -78,19 +78,19 @@ impl<'a> DeviceUsers<'a> {
         let living = |pid: u32, is_confirmed: &dyn Fn(&Process) -> bool| {
             self.living(pid, run).filter(|&found| is_confirmed(&self.processes.list[found]))
         };
-        match (self.viewpoint, row.pid_in_container) {
-            (Viewpoint::Host, _) => self.living(row.pid, run),
+        match (self.pid_namespace, row.pid_in_container) {
+            (PidNamespace::Host, _) => self.living(row.pid, run),
             // npu-smi prints the host's PIDs wherever it runs; nvidia-smi may print those of its own namespace.
-            (Viewpoint::HostThroughRoot, _) if device.vendor == Vendor::Ascend => self.living(row.pid, run),
-            (Viewpoint::HostThroughRoot, _) => living(row.pid, &holds_any_device),
+            (PidNamespace::HostThroughRoot, _) if device.vendor == Vendor::Ascend => self.living(row.pid, run),
+            (PidNamespace::HostThroughRoot, _) => living(row.pid, &holds_any_device),
             // The name is no evidence here: the tool takes it from this very /proc, for whoever has that number.
-            (Viewpoint::Container, Some(inner_pid)) => living(inner_pid, &holds_any_device),
-            (Viewpoint::Container, None) => living(row.pid, &holds_this_device),
+            (PidNamespace::Container, Some(inner_pid)) => living(inner_pid, &holds_any_device),
+            (PidNamespace::Container, None) => living(row.pid, &holds_this_device),
         }
     }
 
     /// The one user process that had `pid` while the tool ran.
-    fn living(&self, pid: u32, run: &ToolReading) -> Option<usize> {
+    fn living(&self, pid: u32, run: &ToolReading) -> Option<ProcessIndex> {
         let inside = |at_us: u64| at_us.max(self.window.from_us).min(self.window.to_us);
         let (start_us, end_us) = (inside(run.start_us), inside(run.end_us));
         let mut candidates = self.processes.with_pid(pid).filter(|&position| {
@@ -104,7 +104,7 @@ impl<'a> DeviceUsers<'a> {
 
     /// Where no table names a process, one that holds exactly one device open drives it, unless it only inherited the file.
     fn add_sole_holders(&mut self) {
-        let held = |position: usize| -> BTreeSet<u32> {
+        let held = |position: ProcessIndex| -> BTreeSet<u32> {
             let files = self.processes.list[position].device_files().unwrap_or_default();
             self.devices
                 .list
@@ -114,7 +114,7 @@ impl<'a> DeviceUsers<'a> {
                 .collect()
         };
         let listed: BTreeSet<u32> = self.found.values().flatten().copied().collect();
-        for position in 0..self.processes.list.len() {
+        for position in self.processes.list.keys() {
             let devices = held(position);
             let is_inherited =
                 || self.processes.lineage(position).skip(1).any(|ancestor| held(ancestor).is_superset(&devices));

@@ -6,15 +6,18 @@ use schema::{
     bundle::{Detail, keys::process as key},
     host::{KnownName, Role, known_name, printable},
 };
+use typed_index_collections::{TiVec, ti_vec};
 
 use super::{
-    Hardware, Hints,
+    Hardware,
     activity::Activity,
     device_users::DevicesByProcess,
     devices::Device,
     processes::{Process, Processes},
-    roles::driver_queue_device,
+    roles::{RoleNames, driver_queue_device},
+    selection::{ProcessFlags, ProcessPattern},
 };
+use crate::ids::{ProcessIndex, RankIndex, ThreadIndex};
 
 /// Where launchers put a process's rank in the whole job, the most specific first.
 const RANK_VARIABLES: [&str; 6] = ["RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
@@ -24,9 +27,9 @@ const VISIBLE_DEVICE_VARIABLES: [&str; 4] =
 
 /// A process that feeds a device, or does a rank's work on a host without one.
 pub struct Rank {
-    /// A position in [`Processes::list`]; likewise `job`, which is the job's topmost process.
-    pub process: usize,
-    pub job: usize,
+    pub process: ProcessIndex,
+    /// The topmost process of its job.
+    pub job: ProcessIndex,
     pub global_rank: Option<u32>,
     pub local_rank: Option<u32>,
     /// Empty where none is known.
@@ -40,18 +43,17 @@ pub struct Rank {
 #[derive(Clone, Default)]
 pub struct Membership {
     pub is_in_job: bool,
-    /// The position in [`Jobs::ranks`] of the rank that it is, or works for.
-    pub rank: Option<usize>,
+    /// The rank that it is, or works for.
+    pub rank: Option<RankIndex>,
     /// The device that it serves: its rank's first, or a driver thread's own.
     pub device: Option<u32>,
 }
 
 pub struct Jobs {
-    pub ranks: Vec<Rank>,
-    /// By position in [`Processes::list`].
-    pub members: Vec<Membership>,
-    /// By position in [`Activity::threads`].
-    pub roles: Vec<Option<Role>>,
+    pub ranks: TiVec<RankIndex, Rank>,
+    pub members: TiVec<ProcessIndex, Membership>,
+    pub roles: TiVec<ThreadIndex, Option<Role>>,
+    pub has_job: bool,
 }
 
 impl Jobs {
@@ -60,11 +62,11 @@ impl Jobs {
         activity: &Activity,
         hardware: &Hardware,
         mut devices: DevicesByProcess,
-        hints: &Hints,
+        flags: &ProcessFlags,
     ) -> Self {
-        let named_roles: Vec<Option<Role>> =
-            activity.threads.iter().map(|totals| hints.role_names.role_of(&totals.thread)).collect();
-        let finder = Finder { processes, activity, named_roles: &named_roles, hints };
+        let named_roles: TiVec<ThreadIndex, Option<Role>> =
+            activity.threads.iter().map(|totals| RoleNames(&flags.roles).role_of(&totals.thread)).collect();
+        let finder = Finder { processes, activity, named_roles: &named_roles, named: flags.named() };
         let rank_processes = finder.rank_processes(&devices);
         let mut ranks: Vec<Rank> = (rank_processes.iter())
             .map(|&process| {
@@ -75,16 +77,17 @@ impl Jobs {
         forget_shared_numbers(&mut ranks);
         ranks.sort_by_key(|rank| (rank.job, rank.global_rank, rank.devices.first().copied()));
 
-        let mut members = vec![Membership::default(); processes.list.len()];
-        let roots = (0..processes.list.len())
-            .filter(|&process| finder.heads_job(process))
-            .chain(ranks.iter().map(|rank| rank.job));
+        let ranks = TiVec::from(ranks);
+        let mut members: TiVec<ProcessIndex, _> = ti_vec![Membership::default(); processes.list.len()];
+        let roots =
+            processes.list.keys().filter(|&process| finder.heads_job(process)).chain(ranks.iter().map(|rank| rank.job));
         for member in roots.collect::<BTreeSet<_>>().into_iter().flat_map(|root| processes.subtree(root)) {
             members[member].is_in_job = true;
         }
-        let rank_at: BTreeMap<usize, usize> = ranks.iter().map(|rank| rank.process).zip(0..).collect();
-        let mut roles = vec![None; named_roles.len()];
-        for ((position, process), member) in processes.list.iter().enumerate().zip(&mut members) {
+        let rank_at: BTreeMap<ProcessIndex, RankIndex> =
+            ranks.iter().map(|rank| rank.process).zip(ranks.keys()).collect();
+        let mut roles: TiVec<ThreadIndex, _> = ti_vec![None; named_roles.len()];
+        for ((position, process), member) in processes.list.iter_enumerated().zip(&mut members) {
             let main = process.threads[0];
             member.rank = processes.lineage(position).find_map(|ancestor| rank_at.get(&ancestor).copied());
             member.device = match named_roles[main] {
@@ -101,10 +104,10 @@ impl Jobs {
                 roles[main] = Some(Role::Main);
             }
         }
-        Self { ranks, members, roles }
+        Self { has_job: members.iter().any(|member| member.is_in_job), ranks, members, roles }
     }
 
-    pub fn rank_of(&self, process: usize) -> Option<&Rank> {
+    pub fn rank_of(&self, process: ProcessIndex) -> Option<&Rank> {
         self.members[process].rank.map(|rank| &self.ranks[rank])
     }
 }
@@ -112,58 +115,61 @@ impl Jobs {
 struct Finder<'a> {
     processes: &'a Processes,
     activity: &'a Activity,
-    named_roles: &'a [Option<Role>],
-    hints: &'a Hints,
+    named_roles: &'a TiVec<ThreadIndex, Option<Role>>,
+    named: Vec<ProcessPattern>,
 }
 
 impl Finder<'_> {
-    fn rank_processes(&self, devices: &DevicesByProcess) -> BTreeSet<usize> {
+    fn rank_processes(&self, devices: &DevicesByProcess) -> BTreeSet<ProcessIndex> {
         let list = &self.processes.list;
-        let main_role = |position: usize| self.named_roles[list[position].threads[0]];
-        let can_be_rank = |position: &usize| {
+        let main_role = |position: ProcessIndex| self.named_roles[list[position].threads[0]];
+        let can_be_rank = |position: &ProcessIndex| {
             !list[*position].is_kernel && !matches!(main_role(*position), Some(Role::Loader | Role::DriverQueue))
         };
-        let dispatches = |position: &usize| {
+        let dispatches = |position: &ProcessIndex| {
             list[*position].threads.iter().any(|&thread| self.named_roles[thread] == Some(Role::Dispatch))
         };
-        let mut ranks: BTreeSet<usize> =
-            (0..list.len()).filter(dispatches).chain(devices.keys().copied()).filter(can_be_rank).collect();
+        let mut ranks: BTreeSet<ProcessIndex> =
+            list.keys().filter(dispatches).chain(devices.keys().copied()).filter(can_be_rank).collect();
 
         // A title, loaders or the user's word make a rank only of a process that is not the parent or the helper of one.
-        let is_titled = |position: usize| main_role(position) == Some(Role::Main);
+        let is_titled = |position: ProcessIndex| main_role(position) == Some(Role::Main);
         // A forked loader runs its parent's program. One that has outlived its parent belongs to init, which does not.
-        let has_loaders = |position: usize| {
-            let is_own_loader = |&child: &usize| {
+        let has_loaders = |position: ProcessIndex| {
+            let is_own_loader = |&child: &ProcessIndex| {
                 main_role(child) == Some(Role::Loader)
                     && list[position].command().is_some_and(|command| list[child].command() == Some(command))
             };
             list[position].children.iter().any(is_own_loader)
         };
-        for is_candidate in [&is_titled as &dyn Fn(usize) -> bool, &has_loaders, &|position| self.is_named(position)] {
+        for is_candidate in
+            [&is_titled as &dyn Fn(ProcessIndex) -> bool, &has_loaders, &|position| self.is_named(position)]
+        {
             let helps_rank =
-                |position: usize| self.processes.lineage(position).any(|ancestor| ranks.contains(&ancestor));
-            let candidates: Vec<usize> = (0..list.len())
+                |position: ProcessIndex| self.processes.lineage(position).any(|ancestor| ranks.contains(&ancestor));
+            let candidates: Vec<ProcessIndex> = list
+                .keys()
                 .filter(|&position| is_candidate(position) && !helps_rank(position))
                 .filter(can_be_rank)
                 .collect();
-            let parents: BTreeSet<usize> =
+            let parents: BTreeSet<ProcessIndex> =
                 ranks.iter().chain(&candidates).flat_map(|&rank| self.processes.lineage(rank).skip(1)).collect();
             ranks.extend(candidates.into_iter().filter(|candidate| !parents.contains(candidate)));
         }
         ranks
     }
 
-    fn was_recorded_as(&self, position: usize, detail: Detail) -> bool {
+    fn was_recorded_as(&self, position: ProcessIndex, detail: Detail) -> bool {
         self.processes.list[position].facts.text(key::DETAIL) == Some(detail.name())
     }
 
-    fn is_named(&self, position: usize) -> bool {
+    fn is_named(&self, position: ProcessIndex) -> bool {
         self.was_recorded_as(position, Detail::Named)
-            || self.hints.named.iter().any(|pattern| pattern.matches(&self.processes.list[position]))
+            || self.named.iter().any(|pattern| pattern.matches(&self.processes.list[position]))
     }
 
     /// Whether the user or its name says that the process and all below it belong to a job.
-    fn heads_job(&self, position: usize) -> bool {
+    fn heads_job(&self, position: ProcessIndex) -> bool {
         let process = &self.processes.list[position];
         let known = known_name(&self.activity.threads[process.threads[0]].thread.name, true);
         let has_title = known.is_some_and(|known| known.is_title && KnownName::marks_job(known));
@@ -171,9 +177,9 @@ impl Finder<'_> {
     }
 
     /// The topmost ancestor that heads a job; or else a parent that runs the same program and has several ranks.
-    fn job_root(&self, rank: usize, ranks: &BTreeSet<usize>) -> usize {
+    fn job_root(&self, rank: ProcessIndex, ranks: &BTreeSet<ProcessIndex>) -> ProcessIndex {
         let list = &self.processes.list;
-        let is_launcher = |&parent: &usize| {
+        let is_launcher = |&parent: &ProcessIndex| {
             list[parent].name == list[rank].name
                 && list[parent].children.iter().filter(|child| ranks.contains(child)).count() > 1
         };
@@ -186,7 +192,7 @@ impl Finder<'_> {
         head.or(list[rank].parent.filter(is_launcher)).unwrap_or(rank)
     }
 
-    fn describe(&self, position: usize, job: usize, devices: Vec<u32>, all_devices: &[Device]) -> Rank {
+    fn describe(&self, position: ProcessIndex, job: ProcessIndex, devices: Vec<u32>, all_devices: &[Device]) -> Rank {
         let process = &self.processes.list[position];
         // A process that sets its title overwrites its environment, which its ancestors still show.
         let variable = |names: &[&str]| {

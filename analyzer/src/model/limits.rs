@@ -5,7 +5,7 @@ use schema::{
     host::{format_duration_us, printable},
 };
 
-use super::{activity::Activity, processes::Processes, viewpoint::Viewpoint};
+use super::{activity::Activity, pid_namespace::PidNamespace, processes::Processes};
 use crate::replay::{facts::HostFacts, recording::Recording};
 
 /// Beyond this many, notices say the same of ever more processes.
@@ -113,12 +113,12 @@ fn describe(recording: &Recording, loss: &Loss) -> Option<String> {
 pub fn of_sight(
     header: &Header,
     facts: &HostFacts,
-    viewpoint: Viewpoint,
+    pid_namespace: PidNamespace,
     processes: &Processes,
     activity: &Activity,
 ) -> Vec<String> {
     let mut warnings = Vec::new();
-    if viewpoint == Viewpoint::Container {
+    if pid_namespace == PidNamespace::Container {
         warnings.push(t!(
             "Recorded inside a container (a PID namespace): the host's other processes and the driver's \
                           kernel threads are hidden, although their load shows in CPU time. Record on the host, or \

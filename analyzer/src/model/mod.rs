@@ -9,9 +9,11 @@ mod device_users;
 pub mod devices;
 pub mod evidence;
 pub mod jobs;
+pub mod key_threads;
 mod limits;
 pub mod machine;
 pub mod marks;
+pub mod pid_namespace;
 pub mod processes;
 pub mod roles;
 pub mod selection;
@@ -20,7 +22,6 @@ pub mod setup;
 pub mod storage;
 pub mod timelines;
 pub mod trace;
-pub mod viewpoint;
 
 use anyhow::Result;
 use schema::bundle::{CounterStream, Error, keys};
@@ -30,29 +31,29 @@ use self::{
     cpu_timeline::CpuTimeline,
     device_users::DeviceUsers,
     devices::{DeviceTimeline, DeviceTimelineBuilder, Devices},
-    jobs::Jobs,
+    jobs::{Jobs, Rank},
+    key_threads::KeyThreads,
     machine::Machine,
+    pid_namespace::PidNamespace,
     processes::Processes,
-    roles::RoleNames,
-    selection::ProcessPattern,
-    viewpoint::Viewpoint,
+    selection::{ProcessFlags, ProcessSet},
 };
-use crate::replay::{
-    counters,
-    facts::HostFacts,
-    process_facts::ProcessFacts,
-    recording::Recording,
-    threads::ThreadReplay,
-    tool_runs::{self, Place},
-    window::Window,
+use crate::{
+    format::seconds,
+    ids::{ProcessIndex, ThreadIndex},
+    replay::{
+        counters, facts::HostFacts, process_facts::ProcessFacts, recording::Recording, threads::ThreadReplay,
+        times::TimeFlags, tool_runs, tool_runs::Place, window::Window,
+    },
 };
 
-/// What the user knows of the job that the recording does not show.
-#[derive(Default)]
-pub struct Hints {
-    pub role_names: RoleNames,
-    /// Processes that count as a job, and as ranks where they have none.
-    pub named: Vec<ProcessPattern>,
+// The part of a recording that the user asks about.
+#[derive(Clone, Default, clap::Args)]
+pub struct Scope {
+    #[command(flatten)]
+    pub time: TimeFlags,
+    #[command(flatten)]
+    pub processes: ProcessFlags,
 }
 
 /// The machine and its devices, which need no replay of the threads.
@@ -85,7 +86,11 @@ impl Hardware {
 
 /// One window of one recording.
 pub struct Model {
+    pub recording: Recording,
+    pub scope: Scope,
     pub window: Window,
+    /// The processes that the scope chooses. `None` is all.
+    pub selection: Option<ProcessSet>,
     pub hardware: Hardware,
     /// For whoever needs the intervals again.
     pub thread_replay: ThreadReplay,
@@ -94,15 +99,16 @@ pub struct Model {
     pub device_timeline: DeviceTimeline,
     pub processes: Processes,
     pub jobs: Jobs,
-    pub viewpoint: Viewpoint,
+    pub key_threads: KeyThreads,
+    pub pid_namespace: PidNamespace,
     /// What the recording lacks or could not see, each with its remedy.
     pub warnings: Vec<String>,
 }
 
 impl Model {
-    pub fn load(recording: &Recording, window: Window, hints: &Hints) -> Result<Self> {
-        let reader = &recording.reader;
-        let hardware = Hardware::load(recording, window.to_us)?;
+    pub fn load(recording: Recording, scope: &Scope) -> Result<Self> {
+        let (reader, window) = (&recording.reader, scope.time.window(&recording)?);
+        let hardware = Hardware::load(&recording, window.to_us)?;
         let (activity, thread_replay) = Activity::load(reader, window)?;
         let mut cpu_timeline = CpuTimeline::default();
         counters::for_each_pair(reader, CounterStream::Host, window, |before, after| {
@@ -112,9 +118,9 @@ impl Model {
         let facts = ProcessFacts::all_at(reader, window.to_us, |process| activity.position(process).is_some())?;
         let processes = Processes::build(&activity, facts, recording.header().recorder_pid);
 
-        let viewpoint = Viewpoint::of(recording.header(), &hardware.facts, &processes);
+        let pid_namespace = PidNamespace::of(recording.header(), &hardware.facts, &processes);
         let mut users =
-            DeviceUsers::new(&hardware.devices, &processes, viewpoint, window, recording.header().interval_us);
+            DeviceUsers::new(&hardware.devices, &processes, pid_namespace, window, recording.header().interval_us);
         let mut timeline = DeviceTimelineBuilder::new(window);
         tool_runs::for_each_near(reader, window, |run, place| {
             let reading = hardware.devices.read_run(run);
@@ -126,13 +132,17 @@ impl Model {
         timeline.add_gauges(reader, &hardware.devices)?;
         let device_timeline = timeline.finish(recording.header().interval_us);
         let (devices_by_process, unmatched) = users.finish();
-        let jobs = Jobs::find(&processes, &activity, &hardware, devices_by_process, hints);
+        let jobs = Jobs::find(&processes, &activity, &hardware, devices_by_process, &scope.processes);
+        let key_threads = KeyThreads::find(&activity, &processes, &jobs);
 
-        let mut warnings = limits::of_bundle(recording, &activity);
-        warnings.extend(limits::of_sight(recording.header(), &hardware.facts, viewpoint, &processes, &activity));
+        let mut warnings = limits::of_bundle(&recording, &activity);
+        warnings.extend(limits::of_sight(recording.header(), &hardware.facts, pid_namespace, &processes, &activity));
         warnings.extend(hardware.devices.warnings.iter().cloned().chain(unmatched));
-        Ok(Self {
+        let mut model = Self {
+            recording,
+            scope: scope.clone(),
             window,
+            selection: None,
             hardware,
             thread_replay,
             activity,
@@ -140,8 +150,28 @@ impl Model {
             device_timeline,
             processes,
             jobs,
-            viewpoint,
+            key_threads,
+            pid_namespace,
             warnings,
-        })
+        };
+        model.selection = scope.processes.select(&model)?;
+        Ok(model)
+    }
+
+    pub fn process_of(&self, thread: ThreadIndex) -> ProcessIndex {
+        self.processes.by_thread[thread]
+    }
+
+    pub fn is_selected(&self, process: ProcessIndex) -> bool {
+        self.selection.as_ref().is_none_or(|selection| selection.contains(&process))
+    }
+
+    pub fn selected_ranks(&self) -> impl Iterator<Item = &Rank> {
+        self.jobs.ranks.iter().filter(|rank| self.is_selected(rank.process))
+    }
+
+    /// As views give times: in seconds from the first sample.
+    pub fn offset_s(&self, at_us: u64) -> f64 {
+        seconds(self.recording.offset_us(at_us))
     }
 }

@@ -6,9 +6,13 @@ use schema::{
     bundle::{Field, TaskId, keys::process as key},
     host::{printable, shell_quoted},
 };
+use typed_index_collections::{TiVec, ti_vec};
 
 use super::activity::Activity;
-use crate::replay::{ancestry, process_facts::ProcessFacts};
+use crate::{
+    ids::{ProcessIndex, ThreadIndex},
+    replay::{ancestry, process_facts::ProcessFacts},
+};
 
 pub struct Process {
     pub pid: u32,
@@ -18,11 +22,11 @@ pub struct Process {
     pub is_recorder: bool,
     /// Whether its command line holds the recorder's, as sudo's does. That names the job, which this process is not.
     pub quotes_recorder: bool,
-    /// Positions in [`Activity::threads`], the main thread first.
-    pub threads: Vec<usize>,
-    /// Positions in [`Processes::list`].
-    pub parent: Option<usize>,
-    pub children: Vec<usize>,
+    /// The main thread first.
+    pub threads: Vec<ThreadIndex>,
+
+    pub parent: Option<ProcessIndex>,
+    pub children: Vec<ProcessIndex>,
     pub first_us: u64,
     pub last_us: u64,
     pub facts: ProcessFacts,
@@ -78,13 +82,14 @@ impl Process {
 
 pub struct Processes {
     /// By PID; those that had the same PID, oldest first.
-    pub list: Vec<Process>,
+    pub list: TiVec<ProcessIndex, Process>,
+    pub by_thread: TiVec<ThreadIndex, ProcessIndex>,
 }
 
 impl Processes {
     pub fn build(activity: &Activity, mut facts: HashMap<TaskId, ProcessFacts>, recorder_pid: Option<u32>) -> Self {
-        let thread = |position: usize| &activity.threads[position].thread;
-        let mut positions: Vec<usize> = (0..activity.threads.len()).collect();
+        let thread = |position: ThreadIndex| &activity.threads[position].thread;
+        let mut positions: Vec<ThreadIndex> = activity.threads.keys().collect();
         positions.sort_by_key(|&position| {
             (
                 thread(position).pid,
@@ -95,7 +100,7 @@ impl Processes {
         });
         // In that order each main thread comes before its own threads, and after those of an earlier holder of the PID.
         let groups = positions.chunk_by(|&one, &next| thread(one).pid == thread(next).pid && !thread(next).is_main());
-        let list: Vec<Process> = groups
+        let list: TiVec<ProcessIndex, Process> = groups
             .map(|threads| {
                 let main = &activity.threads[threads[0]];
                 Process {
@@ -115,7 +120,7 @@ impl Processes {
             .collect();
 
         let birth = |process: &Process| (process.pid, thread(process.threads[0]).id.start_ticks);
-        let by_birth: BTreeMap<(u32, u64), usize> = list.iter().map(birth).zip(0..).collect();
+        let by_birth: BTreeMap<(u32, u64), ProcessIndex> = list.iter().map(birth).zip(list.keys()).collect();
         let parent_of = |child: &Process| {
             let main = &activity.threads[child.threads[0]];
             let parent_pid = main.parent_pid.unwrap_or(0);
@@ -123,18 +128,20 @@ impl Processes {
             let holders = by_birth.range((parent_pid, 0)..=(parent_pid, main.thread.id.start_ticks));
             holders.map(|(_, &parent)| parent).next_back()
         };
-        let parents = ancestry::bounded(list.iter().map(parent_of).collect());
-        let mut processes = Self { list };
-        for (child, parent) in parents.into_iter().enumerate() {
+        let parents = ancestry::bounded(list.iter().map(|child| parent_of(child).map(usize::from)).collect());
+        let mut processes = Self { list, by_thread: ti_vec![ProcessIndex::default(); activity.threads.len()] };
+        for (child, parent) in processes.list.keys().zip(parents) {
+            let parent = parent.map(ProcessIndex::from);
             processes.list[child].parent = parent;
             parent.into_iter().for_each(|parent| processes.list[parent].children.push(child));
+            processes.list[child].threads.iter().for_each(|&thread| processes.by_thread[thread] = child);
         }
         processes.mark_recorder_launchers();
         processes
     }
 
     fn mark_recorder_launchers(&mut self) {
-        let Some(recorder) = self.list.iter().position(|process| process.is_recorder) else { return };
+        let Some(recorder) = self.list.position(|process| process.is_recorder) else { return };
         let name = self.list[recorder].name.clone();
         for launcher in self.lineage(recorder).collect::<Vec<_>>() {
             let process = &mut self.list[launcher];
@@ -143,18 +150,19 @@ impl Processes {
     }
 
     /// The process, then its ancestors.
-    pub fn lineage(&self, process: usize) -> impl Iterator<Item = usize> + '_ {
+    pub fn lineage(&self, process: ProcessIndex) -> impl Iterator<Item = ProcessIndex> + '_ {
         std::iter::successors(Some(process), |&process| self.list[process].parent)
     }
 
     /// The process and its descendants, each before its children.
-    pub fn subtree(&self, process: usize) -> impl Iterator<Item = usize> + '_ {
+    pub fn subtree(&self, process: ProcessIndex) -> impl Iterator<Item = ProcessIndex> + '_ {
         let mut pending = vec![process];
         std::iter::from_fn(move || pending.pop().inspect(|&next| pending.extend(self.list[next].children.iter().rev())))
     }
 
-    /// The positions of the processes that had this PID.
-    pub fn with_pid(&self, pid: u32) -> std::ops::Range<usize> {
-        self.list.partition_point(|process| process.pid < pid)..self.list.partition_point(|process| process.pid <= pid)
+    /// The processes that had this PID.
+    pub fn with_pid(&self, pid: u32) -> impl Iterator<Item = ProcessIndex> {
+        let first = self.list.raw.partition_point(|process| process.pid < pid);
+        (first..self.list.len()).map(ProcessIndex::from).take_while(move |&process| self.list[process].pid == pid)
     }
 }

@@ -1,6 +1,6 @@
 //! What each thread does for its job, by the shared table of names and the user's additions to it.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use schema::{
     bundle::Thread,
@@ -29,10 +29,15 @@ impl FromStr for RoleName {
     }
 }
 
-#[derive(Default)]
-pub struct RoleNames(pub Vec<RoleName>);
+impl fmt::Display for RoleName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.role.name(), self.pattern)
+    }
+}
 
-impl RoleNames {
+pub struct RoleNames<'a>(pub &'a [RoleName]);
+
+impl RoleNames<'_> {
     /// The role that the thread's name gives it. The user's names come first.
     pub fn role_of(&self, thread: &Thread) -> Option<Role> {
         self.role_of_name(&thread.name, thread.is_main())
@@ -63,8 +68,8 @@ mod tests {
 
     #[test]
     fn added_names_win_and_may_be_longer_than_the_kernel_keeps() {
-        let names =
-            RoleNames(["dispatch=my_very_long_launcher", "acl_thread=system"].map(|text| text.parse().unwrap()).into());
+        let added = ["dispatch=my_very_long_launcher", "acl_thread=system"].map(|text| text.parse().unwrap());
+        let names = RoleNames(&added);
         assert_eq!(names.role_of_name(b"my_very_long_la", false), Some(Role::Dispatch));
         assert_eq!(names.role_of_name(b"my_very", false), None);
         assert_eq!(names.role_of_name(b"acl_thread", false), Some(Role::System));

@@ -3,10 +3,12 @@
 use std::{collections::BTreeSet, str::FromStr};
 
 use anyhow::{Result, ensure};
+use language::joined;
 use regex_lite::{Regex, RegexBuilder};
 use schema::host::Role;
 
-use super::{Model, processes::Process};
+use super::{Model, processes::Process, roles::RoleName};
+use crate::ids::ProcessIndex;
 
 /// A process as the user names it: by PID, or by a name or regular expression for its name or command line.
 #[derive(Clone, Debug)]
@@ -35,7 +37,7 @@ impl FromStr for ProcessPattern {
 }
 
 impl ProcessPattern {
-    pub fn of_regex(regex: &Regex) -> Self {
+    fn of_regex(regex: &Regex) -> Self {
         Self::Text { literal: regex.as_str().to_owned(), regex: Some(regex.clone()) }
     }
 
@@ -64,33 +66,71 @@ impl std::fmt::Display for ProcessPattern {
     }
 }
 
-/// The shared flags `--pid`, `--match`, `--device` and `--rank`. A process must pass each kind that is given.
-#[derive(Default)]
-pub struct Filter {
-    pub processes: Vec<ProcessPattern>,
+pub type ProcessSet = BTreeSet<ProcessIndex>;
+
+// A process must pass each kind of flag that is given.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Processes")]
+pub struct ProcessFlags {
+    /// Show only this process and its descendants; it counts as a rank if they include none
+    #[arg(long = "pid", value_name = "PID", value_delimiter = ',')]
+    pids: Vec<u32>,
+
+    /// Likewise for processes whose name or command line matches
+    #[arg(long = "match", value_name = "REGEX", value_parser = Regex::new)]
+    patterns: Vec<Regex>,
+
+    /// Show only what serves this device
+    #[arg(long = "device", value_name = "ID", value_delimiter = ',')]
     pub devices: Vec<u32>,
+
+    /// Show only this global rank
+    #[arg(long = "rank", value_name = "N", value_delimiter = ',')]
     pub ranks: Vec<u32>,
+
+    /// Give threads of this name a role, as in dispatch=my_launcher; # stands for a number, a final * for any ending
+    #[arg(long = "role", value_name = "ROLE=NAME")]
+    pub roles: Vec<RoleName>,
+    /// For `advise`: on a host without ranks, `--device` names the devices of the next launch.
+    #[arg(skip)]
+    pub allows_idle_devices: bool,
 }
 
-/// Positions in the list of processes.
-pub type Selection = BTreeSet<usize>;
+impl ProcessFlags {
+    /// The processes that count as a job, and as ranks where they have none.
+    pub fn named(&self) -> Vec<ProcessPattern> {
+        let pids = self.pids.iter().map(|&pid| ProcessPattern::Pid(pid));
+        pids.chain(self.patterns.iter().map(ProcessPattern::of_regex)).collect()
+    }
 
-impl Filter {
+    /// Each flag that was given, with its value.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let lists = [
+            ("--pid", joined(&self.pids, ",")),
+            ("--device", joined(&self.devices, ",")),
+            ("--rank", joined(&self.ranks, ",")),
+        ];
+        let patterns = self.patterns.iter().map(|pattern| ("--match", pattern.to_string()));
+        let roles = self.roles.iter().map(|role| ("--role", role.to_string()));
+        lists.into_iter().filter(|(_, list)| !list.is_empty()).chain(patterns).chain(roles)
+    }
+
     /// `None` if no flag was given. A value that selects nothing is an error, since an empty table would read as "all is well".
-    pub fn select(&self, model: &Model) -> Result<Option<Selection>> {
-        let with = |is_wanted: &dyn Fn(usize) -> bool| {
-            (0..model.processes.list.len()).filter(|&process| is_wanted(process)).collect::<Selection>()
+    pub fn select(&self, model: &Model) -> Result<Option<ProcessSet>> {
+        let with = |is_wanted: &dyn Fn(ProcessIndex) -> bool| {
+            model.processes.list.keys().filter(|&process| is_wanted(process)).collect::<ProcessSet>()
         };
-        let mut by_kind: [Selection; 3] = Default::default();
-        for pattern in &self.processes {
+        let mut by_kind: [ProcessSet; 3] = Default::default();
+        for pattern in &self.named() {
             let found = matching_subtrees(model, pattern);
             ensure!(!found.is_empty(), "no recorded process matches {pattern}");
             by_kind[0].extend(found);
         }
+        let may_be_idle = self.allows_idle_devices && model.jobs.ranks.is_empty();
         for &device in &self.devices {
             let drives = |process| model.jobs.rank_of(process).is_some_and(|rank| rank.devices.contains(&device));
             let found = with(&|process| model.jobs.members[process].device == Some(device) || drives(process));
-            ensure!(!found.is_empty(), "no recorded process is known to use device {device}");
+            ensure!(!found.is_empty() || may_be_idle, "no recorded process is known to use device {device}");
             by_kind[1].extend(found);
         }
         for &number in &self.ranks {
@@ -101,29 +141,31 @@ impl Filter {
         }
         let selected = by_kind.into_iter().filter(|found| !found.is_empty()).reduce(|one, other| &one & &other);
         ensure!(selected.as_ref().is_none_or(|selected| !selected.is_empty()), "no process passes all of the filters");
-        Ok(selected)
+        Ok(selected.or((!self.devices.is_empty()).then(ProcessSet::new)))
     }
 }
 
 /// The processes that match, and their descendants.
-pub fn matching_subtrees(model: &Model, pattern: &ProcessPattern) -> Selection {
+pub fn matching_subtrees(model: &Model, pattern: &ProcessPattern) -> ProcessSet {
     let processes = &model.processes;
-    (0..processes.list.len())
+    processes
+        .list
+        .keys()
         .filter(|&process| pattern.matches(&processes.list[process]))
         .flat_map(|process| processes.subtree(process))
         .collect()
 }
 
 /// What views show by default: the jobs, and any other process with a thread that has a role, such as the driver's.
-pub fn key_processes(model: &Model) -> Selection {
+pub fn key_processes(model: &Model) -> ProcessSet {
     let has_role = |process: &Process| {
         process.threads.iter().any(|&thread| model.jobs.roles[thread].is_some_and(|role| role != Role::System))
     };
     let is_key =
-        |&position: &usize| model.jobs.members[position].is_in_job || has_role(&model.processes.list[position]);
-    (0..model.processes.list.len()).filter(is_key).collect()
+        |&position: &ProcessIndex| model.jobs.members[position].is_in_job || has_role(&model.processes.list[position]);
+    model.processes.list.keys().filter(is_key).collect()
 }
 
-pub fn all_processes(model: &Model) -> Selection {
-    (0..model.processes.list.len()).collect()
+pub fn all_processes(model: &Model) -> ProcessSet {
+    model.processes.list.keys().collect()
 }

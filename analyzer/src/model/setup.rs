@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use language::joined;
 use schema::{bundle::keys::process as key, host::printable};
 
-use super::{Model, binders::binders_of, evidence::Evidence, jobs::Rank, settings::settings};
+use super::{Model, binders::binders_of, evidence::Evidence, jobs::Rank, settings::settings, storage::Storage};
 
 pub const HOST: &str = "host";
 pub const BOOT_OPTIONS: &str = "boot options";
@@ -31,7 +31,7 @@ pub fn label(name: &'static str) -> &'static str {
 }
 
 /// Those that the recording shows, by name, safe to print.
-pub fn describe(model: &Model, evidence: &Evidence, data_storage: Option<String>) -> BTreeMap<&'static str, String> {
+pub fn describe(model: &Model, evidence: &Evidence, storage: &Storage) -> BTreeMap<&'static str, String> {
     let machine = &model.hardware.machine;
     let of_ranks = |values: &dyn Fn(&Rank) -> Vec<String>| {
         Some(joined(model.jobs.ranks.iter().flat_map(values).collect::<BTreeSet<_>>(), "; "))
@@ -59,7 +59,7 @@ pub fn describe(model: &Model, evidence: &Evidence, data_storage: Option<String>
                 process(rank).facts.text(key::CPUSET_CPUS).map(|cpus| cpus.trim().to_owned()).into_iter().collect()
             }),
         ),
-        ("data storage", data_storage),
+        ("data storage", storage.describe(model)),
         ("packages", of_ranks(&|rank| process(rank).facts.listing(key::PACKAGES).unwrap_or_default().to_vec())),
         ("binders", of_ranks(&|rank| binders_of(model, rank).into_iter().map(|binder| binder.setting).collect())),
     ];

@@ -1,53 +1,43 @@
-//! Divides CPUs among claims: first a node for each, then even parts of that node.
+//! Divides CPUs among requests: first a node for each, then even parts of that node.
 
 use schema::host::CpuSet;
 
 use super::{
-    homes::Homes,
     layout::{Layout, overlap, singles, union_of},
+    node_choice::{CpuRequest, NodeChoice},
 };
-
-pub struct Claim {
-    /// Never empty.
-    pub allowed: CpuSet,
-    /// Its device's node.
-    pub node: Option<u32>,
-    pub is_ascend: bool,
-    /// Where a rank without a device's node would rather stay.
-    pub present_node: Option<u32>,
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Part {
     pub cpus: CpuSet,
     /// Its part of the CPUs that nobody uses, for work that does not fit into `cpus`.
-    pub annex: CpuSet,
+    pub spare: CpuSet,
 }
 
-/// Parts overlap only where there are fewer CPUs than claims.
-pub fn divide(layout: &Layout, claims: &[Claim]) -> Vec<Part> {
-    let homes = Homes::find(layout, claims);
-    let mut parts = vec![Part::default(); claims.len()];
-    let mut unclaimed = Vec::new();
+/// Parts overlap only where there are fewer CPUs than requests.
+pub fn divide(layout: &Layout, requests: &[CpuRequest]) -> Vec<Part> {
+    let zones = NodeChoice::find(layout, requests);
+    let mut parts = vec![Part::default(); requests.len()];
+    let mut unused = Vec::new();
     for (position, zone) in layout.zones.iter().enumerate() {
-        let members: Vec<usize> = (0..claims.len()).filter(|&claim| homes[claim] == position).collect();
+        let members: Vec<usize> = (0..requests.len()).filter(|&request| zones[request] == position).collect();
         let allowed: Vec<CpuSet> =
-            members.iter().map(|&claim| claims[claim].allowed.intersection(&zone.cpus)).collect();
+            members.iter().map(|&request| requests[request].allowed.intersection(&zone.cpus)).collect();
         if members.is_empty() {
-            unclaimed.push(zone);
+            unused.push(zone);
         }
-        members.into_iter().zip(split(layout, &allowed)).for_each(|(claim, cpus)| parts[claim].cpus = cpus);
+        members.into_iter().zip(split(layout, &allowed)).for_each(|(request, cpus)| parts[request].cpus = cpus);
     }
-    for zone in unclaimed {
-        let distance = |claim: usize| layout.distance(layout.zones[homes[claim]].node, zone.node);
+    for zone in unused {
+        let distance = |request: usize| layout.distance(layout.zones[zones[request]].node, zone.node);
         let mut members: Vec<usize> =
-            (0..claims.len()).filter(|&claim| overlap(&claims[claim].allowed, &zone.cpus)).collect();
-        let nearest = members.iter().map(|&claim| distance(claim)).min();
-        members.retain(|&claim| Some(distance(claim)) == nearest);
+            (0..requests.len()).filter(|&request| overlap(&requests[request].allowed, &zone.cpus)).collect();
+        let nearest = members.iter().map(|&request| distance(request)).min();
+        members.retain(|&request| Some(distance(request)) == nearest);
         let allowed: Vec<CpuSet> =
-            members.iter().map(|&claim| claims[claim].allowed.intersection(&zone.cpus)).collect();
-        for (claim, cpus) in members.into_iter().zip(deal(layout.cores_in(&zone.cpus), &allowed)) {
-            parts[claim].annex = parts[claim].annex.union(&cpus);
+            members.iter().map(|&request| requests[request].allowed.intersection(&zone.cpus)).collect();
+        for (request, cpus) in members.into_iter().zip(deal(layout.cores_in(&zone.cpus), &allowed)) {
+            parts[request].spare = parts[request].spare.union(&cpus);
         }
     }
     parts
@@ -69,11 +59,11 @@ fn split(layout: &Layout, allowed: &[CpuSet]) -> Vec<CpuSet> {
 /// Even runs of `units`. The most confined choose first, so that the others don't take all that they could have.
 pub fn deal(mut units: Vec<CpuSet>, allowed: &[CpuSet]) -> Vec<CpuSet> {
     let mut order: Vec<usize> = (0..allowed.len()).collect();
-    order.retain(|&claim| !allowed[claim].is_empty());
-    order.sort_by_key(|&claim| allowed[claim].len());
+    order.retain(|&request| !allowed[request].is_empty());
+    order.sort_by_key(|&request| allowed[request].len());
     let mut parts = vec![CpuSet::default(); allowed.len()];
-    for (turn, &claim) in order.iter().enumerate() {
-        let (mine, waiting) = (&allowed[claim], &order[turn..]);
+    for (turn, &request) in order.iter().enumerate() {
+        let (mine, waiting) = (&allowed[request], &order[turn..]);
         let rivals: Vec<&CpuSet> =
             waiting.iter().map(|&other| &allowed[other]).filter(|other| overlap(other, mine)).collect();
         let count_in = |cpus: &CpuSet| units.iter().filter(|unit| overlap(unit, cpus)).count();
@@ -85,7 +75,7 @@ pub fn deal(mut units: Vec<CpuSet>, allowed: &[CpuSet]) -> Vec<CpuSet> {
             left -= usize::from(is_taken);
             is_taken
         };
-        parts[claim] = union_of(&units.extract_if(.., is_taken).collect::<Vec<_>>()).intersection(mine);
+        parts[request] = union_of(&units.extract_if(.., is_taken).collect::<Vec<_>>()).intersection(mine);
     }
     parts
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use schema::host::CpuSet;
 
 use super::{
+    foreign_load::ForeignLoad,
+    input::{Task, demand_pct},
     layout::{Layout, union_of},
-    noise::Noise,
-    situation::{Task, demand_pct},
 };
 
 /// Loaders work in bursts, so they get this many times what they wanted on average.
@@ -24,34 +24,34 @@ const FULL_PCT: f64 = 45.0;
 /// The cores that loaders may have, the best first.
 pub struct LoaderRoom {
     local: Vec<CpuSet>,
-    annex: Vec<CpuSet>,
+    spare: Vec<CpuSet>,
 }
 
 impl LoaderRoom {
     /// `near` shares a cache with dispatch threads, and is used only if it is most of `background`.
-    pub fn new(layout: &Layout, noise: &Noise, background: &CpuSet, near: &CpuSet, annex: &CpuSet) -> Self {
+    pub fn new(layout: &Layout, load: &ForeignLoad, background: &CpuSet, near: &CpuSet, spare: &CpuSet) -> Self {
         let from_end = |cpus: CpuSet| layout.cores_in(&cpus).into_iter().rev();
         let mut local: Vec<CpuSet> = from_end(background.difference(near)).collect();
         if 2 * union_of(&local).len() < background.len() {
             local.extend(from_end(background.intersection(near)));
         }
         let nearby = layout.surroundings(background);
-        let mut annex = layout.cores_in(annex);
-        annex.sort_by_key(|core| !core.is_subset(&nearby));
-        let has_room = |core: &CpuSet| noise.pct(core) < FULL_PCT * core.len() as f64;
-        if local.iter().chain(&annex).any(has_room) {
+        let mut spare = layout.cores_in(spare);
+        spare.sort_by_key(|core| !core.is_subset(&nearby));
+        let has_room = |core: &CpuSet| load.pct(core) < FULL_PCT * core.len() as f64;
+        if local.iter().chain(&spare).any(has_room) {
             local.retain(has_room);
-            annex.retain(has_room);
+            spare.retain(has_room);
         }
         if local.is_empty() {
-            local.push(annex.remove(0));
+            local.push(spare.remove(0));
         }
-        Self { local, annex }
+        Self { local, spare }
     }
 
     pub fn fit(&self, loaders: &[Task]) -> CpuSet {
         let local = union_of(&self.local);
-        let all = local.union(&union_of(&self.annex));
+        let all = local.union(&union_of(&self.spare));
         if loaders.iter().all(|task| task.demand_pct.is_none()) {
             return local;
         }
@@ -67,8 +67,8 @@ impl LoaderRoom {
         }
         let process_count = loaders.iter().map(|task| task.process).collect::<BTreeSet<_>>().len();
         let wanted = ((HEADROOM * demand_cpus).ceil() as usize).max(process_count);
-        let annex = if LEAST_HEADROOM * demand_cpus > local.len() as f64 { self.annex.as_slice() } else { &[] };
+        let spare = if LEAST_HEADROOM * demand_cpus > local.len() as f64 { self.spare.as_slice() } else { &[] };
         let grow = |cpus: CpuSet, core| if cpus.len() < wanted { cpus.union(core) } else { cpus };
-        self.local.iter().chain(annex).fold(CpuSet::default(), grow)
+        self.local.iter().chain(spare).fold(CpuSet::default(), grow)
     }
 }

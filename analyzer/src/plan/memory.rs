@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schema::host::CpuSet;
 use serde::Serialize;
 
-use super::situation::RankSite;
+use super::input::RankInput;
 use crate::model::machine::Machine;
 
 /// Less than this, or than a quarter of the rank's memory, is not worth moving.
@@ -22,7 +22,7 @@ pub struct StrayMemory {
 }
 
 impl StrayMemory {
-    pub fn of(machine: &Machine, rank: &RankSite, share: &CpuSet) -> Option<Self> {
+    pub fn of(machine: &Machine, rank: &RankInput, share: &CpuSet) -> Option<Self> {
         let to_nodes = Some(machine.nodes_of(share)).filter(|nodes| !nodes.is_empty())?;
         if rank.private_bytes.is_empty() {
             let from_nodes = machine.nodes_of(rank.home_mask()).difference(&to_nodes);

@@ -1,61 +1,65 @@
 //! A binding plan for the recorded machine and load. Nothing here does I/O.
 //!
-//! [`survey`] reduces the model to a [`Situation`]. The hardware then fixes each rank's share (`shares`), the share
-//! is divided among the rank's threads (`lanes`), and all else goes where it disturbs least (`surroundings`).
+//! `read_input` reduces the analysis to a [`PlanInput`]. The hardware then fixes each rank's share (`shares`), the share
+//! is divided among the rank's threads (`role_masks`), and all else goes where it disturbs least (`surroundings`).
 
+pub mod advice;
 pub mod assignments;
-pub mod concession;
 mod division;
-mod homes;
-mod lanes;
+mod foreign_load;
+pub mod input;
 pub mod launch;
 pub mod layout;
 mod loaders;
 pub mod memory;
-mod noise;
+mod node_choice;
 mod queues;
+mod read_input;
+pub mod request;
+mod role_masks;
 mod shares;
-pub mod situation;
 mod surroundings;
-pub mod survey;
 #[cfg(test)]
 mod tests;
+pub mod trade_off;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use schema::host::CpuSet;
 use serde::Serialize;
+use typed_index_collections::TiVec;
 
 use self::{
-    assignments::{Assignment, Intruder, Place, Setting},
-    concession::Concession,
-    lanes::{Lanes, Request},
+    assignments::{Assignment, OutsideProcess, Place, Setting},
+    input::{PlanInput, RankInput},
     layout::{Layout, overlap, union_of},
     memory::StrayMemory,
-    queues::Seat,
+    queues::QueueCpus,
+    request::PlanRequest,
+    role_masks::{RankRequest, RoleMasks},
     shares::{Basis, Share, Shares},
-    situation::{Options, RankSite, Situation},
-    surroundings::Refuges,
+    surroundings::FallbackCpus,
+    trade_off::TradeOff,
 };
+use crate::ids::PlanRankIndex;
 
 #[derive(Default)]
 pub struct Plan {
-    /// By position in the situation's ranks.
-    pub ranks: Vec<RankPlan>,
+    pub ranks: TiVec<PlanRankIndex, RankPlan>,
     pub device_shares: BTreeMap<u32, CpuSet>,
     pub assignments: Vec<Assignment>,
     pub workqueues: Vec<Setting>,
     /// These and `intruders` are advice until the user opts in.
     pub interrupts: Vec<Setting>,
-    pub intruders: Vec<Intruder>,
+    pub outside_processes: Vec<OutsideProcess>,
     /// Where work outside the job belongs.
     pub system: CpuSet,
 }
 
 pub struct RankPlan {
     pub share: Share,
-    pub lanes: Lanes,
+    pub masks: RoleMasks,
     pub locality: Locality,
     pub stray_memory: Option<StrayMemory>,
     /// False if the user chose other ranks.
@@ -63,9 +67,9 @@ pub struct RankPlan {
 }
 
 impl RankPlan {
-    /// Its share, and as much of the annex as it needs.
+    /// Its share, and as many of its spare CPUs as it needs.
     pub fn used_cpus(&self) -> CpuSet {
-        union_of([&self.share.part.cpus, &self.lanes.loaders, &self.lanes.others])
+        union_of([&self.share.part.cpus, &self.masks.loaders, &self.masks.others])
     }
 }
 
@@ -82,51 +86,52 @@ pub enum Locality {
 }
 
 impl Plan {
-    pub fn of(situation: &Situation, options: &Options) -> Result<Self> {
-        let online = &situation.machine.online;
+    pub fn of(input: &PlanInput, request: &PlanRequest) -> Result<Self> {
+        let online = &input.machine.online;
         ensure!(!online.is_empty(), "the recording shows no CPU");
-        ensure!(!online.is_subset(&options.reserved), "--reserve leaves no CPU: the host has {online}");
-        let layout = Layout::of(&situation.machine);
-        let mut shares = Shares::of(&layout, situation, &options.reserved);
-        let seats = queues::seat_all(&layout, situation, &mut shares);
+        ensure!(!online.is_subset(&request.reserved), "--reserve leaves no CPU: the host has {online}");
+        let layout = Layout::of(&input.machine);
+        let mut shares = Shares::of(&layout, input, &request.reserved);
+        let queue_cpus = queues::place_all(&layout, input, &mut shares);
         let mut plan = Self {
-            ranks: plan_ranks(&layout, situation, options, &shares, &seats),
+            ranks: plan_ranks(&layout, input, request, &shares, &queue_cpus),
             device_shares: shares.by_device.iter().map(|(&device, part)| (device, part.cpus.clone())).collect(),
             ..Self::default()
         };
-        plan.concede_across_ranks(&layout, situation, options);
+        plan.add_trade_offs_across_ranks(&layout, input, request);
 
         let mut free = shares.available;
-        for (position, rank) in situation.ranks.iter().enumerate().filter(|(_, rank)| rank.is_running) {
+        for (position, rank) in input.ranks.iter_enumerated().filter(|(_, rank)| rank.is_running) {
             plan.assign_rank(position, rank);
         }
-        let mut places: Vec<_> = plan.ranks.iter().map(|rank| rank.lanes.drivers.clone().into_iter()).collect();
-        for (queue, seat) in situation.driver_queues.iter().zip(&seats) {
-            match seat {
-                Seat::WithRank(rank) => {
+        let mut places: TiVec<PlanRankIndex, _> =
+            plan.ranks.iter().map(|rank| rank.masks.drivers.clone().into_iter()).collect();
+        for (queue, place) in input.driver_queues.iter().zip(&queue_cpus) {
+            match place {
+                QueueCpus::WithRank(rank) => {
                     plan.assign_queue(queue, &places[*rank].next().unwrap_or_default(), Some(*rank))
                 }
-                Seat::Apart(cpus) => {
+                QueueCpus::Dedicated(cpus) => {
                     free = free.difference(cpus);
                     plan.assign_queue(queue, cpus, None);
                 }
             }
         }
-        let system = Refuges::for_system(&layout, &options.reserved, &free, &plan.ranks);
+        let system = FallbackCpus::for_system(&layout, &request.reserved, &free, &plan.ranks.raw);
         plan.system = system.best(online).unwrap_or_default();
-        if situation.ranks.iter().any(|rank| rank.is_running) {
-            plan.assign_bystanders(situation, options, &system);
-            plan.assign_interrupts(situation, &system);
+        if input.ranks.iter().any(|rank| rank.is_running) {
+            plan.assign_other_processes(input, request, &system);
+            plan.assign_interrupts(input, &system);
         }
         Ok(plan)
     }
 
     /// Drops what concerns other ranks than those of these processes. No share moves.
-    pub fn keep_only(&mut self, situation: &Situation, pids: &BTreeSet<u32>) {
-        for (plan, rank) in self.ranks.iter_mut().zip(&situation.ranks) {
+    pub fn keep_only(&mut self, input: &PlanInput, pids: &BTreeSet<u32>) {
+        for (plan, rank) in self.ranks.iter_mut().zip(&input.ranks) {
             plan.is_selected = pids.contains(&rank.main.process.tid);
         }
-        let is_selected = |rank: Option<usize>| rank.is_some_and(|rank| self.ranks[rank].is_selected);
+        let is_selected = |rank: Option<PlanRankIndex>| rank.is_some_and(|rank| self.ranks[rank].is_selected);
         self.assignments.retain(|one| {
             is_selected(one.rank) || pids.contains(&one.task.process.tid) || one.place == Place::OutsideJob
         });
@@ -135,71 +140,70 @@ impl Plan {
     }
 
     /// What can be seen only with all ranks in place.
-    fn concede_across_ranks(&mut self, layout: &Layout, situation: &Situation, options: &Options) {
-        let shares: Vec<CpuSet> = self.ranks.iter().map(|rank| rank.share.part.cpus.clone()).collect();
+    fn add_trade_offs_across_ranks(&mut self, layout: &Layout, input: &PlanInput, request: &PlanRequest) {
+        let shares: TiVec<PlanRankIndex, CpuSet> = self.ranks.iter().map(|rank| rank.share.part.cpus.clone()).collect();
         let all = union_of(&shares);
-        let is_idle = |device: &u32| !situation.ranks.iter().any(|rank| rank.devices.contains(device));
+        let is_idle = |device: &u32| !input.ranks.iter().any(|rank| rank.devices.contains(device));
         let idle = union_of(self.device_shares.iter().filter(|(device, _)| is_idle(device)).map(|(_, cpus)| cpus));
-        for (position, (plan, rank)) in self.ranks.iter_mut().zip(&situation.ranks).enumerate() {
+        for ((position, plan), rank) in self.ranks.iter_mut_enumerated().zip(&input.ranks) {
             let own = &shares[position];
-            let is_shared = shares.iter().enumerate().any(|(other, cpus)| other != position && overlap(cpus, own));
+            let is_shared = shares.iter_enumerated().any(|(other, cpus)| other != position && overlap(cpus, own));
             let has_busy_sibling = |cpus: &CpuSet| overlap(&layout.with_siblings(cpus).difference(cpus), &all);
-            let mut dedicated = plan.lanes.dispatch.iter().filter(|cpus| **cpus != plan.lanes.pool);
+            let mut dedicated = plan.masks.dispatch.iter().filter(|cpus| **cpus != plan.masks.pool);
 
             let made = [
-                (Concession::SiblingInUse, dedicated.any(has_busy_sibling)),
-                (Concession::RanksShare, is_shared),
-                (Concession::DispatchShares, is_shared && !rank.dispatchers.is_empty()),
-                (Concession::FarFromDevice, plan.locality == Locality::Far),
-                (Concession::IdleSharesTaken, overlap(&plan.used_cpus(), &idle)),
-                (Concession::CpusetDivided, plan.share.basis == Basis::NarrowCpuset),
-                (Concession::ReservedInUse, overlap(own, &options.reserved)),
-                (Concession::IsolatedInUse, overlap(own, &layout.machine.isolated)),
+                (TradeOff::SiblingInUse, dedicated.any(has_busy_sibling)),
+                (TradeOff::RanksShare, is_shared),
+                (TradeOff::DispatchShares, is_shared && !rank.dispatchers.is_empty()),
+                (TradeOff::FarFromDevice, plan.locality == Locality::Far),
+                (TradeOff::IdleSharesTaken, overlap(&plan.used_cpus(), &idle)),
+                (TradeOff::CpusetDivided, plan.share.basis == Basis::NarrowCpuset),
+                (TradeOff::ReservedInUse, overlap(own, &request.reserved)),
+                (TradeOff::IsolatedInUse, overlap(own, &layout.machine.isolated)),
             ];
-            plan.lanes.concessions.extend(made.into_iter().filter_map(|(one, is_made)| is_made.then_some(one)));
+            plan.masks.trade_offs.extend(made.into_iter().filter_map(|(one, is_made)| is_made.then_some(one)));
         }
     }
 }
 
 fn plan_ranks(
     layout: &Layout,
-    situation: &Situation,
-    options: &Options,
+    input: &PlanInput,
+    request: &PlanRequest,
     shares: &Shares,
-    seats: &[Seat],
-) -> Vec<RankPlan> {
+    queue_cpus: &[QueueCpus],
+) -> TiVec<PlanRankIndex, RankPlan> {
     let taken = union_of(shares.by_rank.iter().map(|share| &share.part.cpus));
-    let noise = surroundings::lasting_noise(situation, options, &taken);
-    let guests = surroundings::guest_masks(situation, options);
-    let plan = |(position, (rank, share)): (usize, (&RankSite, &Share))| {
-        let seated = situation.driver_queues.iter().zip(seats);
-        let own_queues = seated.filter(|(_, seat)| matches!(seat, Seat::WithRank(rank) if *rank == position));
-        let own_lines =
-            situation.interrupts.iter().filter(|line| line.is_movable && line.owner(situation) == Some(position));
+    let load = surroundings::lasting_load(input, request, &taken);
+    let moved_masks = surroundings::moved_masks(input, request);
+    let plan = |((position, rank), share): ((PlanRankIndex, &RankInput), &Share)| {
+        let placed = input.driver_queues.iter().zip(queue_cpus);
+        let own_queues = placed.filter(|(_, place)| matches!(place, QueueCpus::WithRank(rank) if *rank == position));
+        let own_lines = input.interrupts.iter().filter(|line| line.is_movable && line.owner(input) == Some(position));
         let interrupts = union_of(own_lines.map(|line| &line.allowed));
-        let locality = locality(layout, situation, rank, &share.part.cpus);
-        let request = Request {
+        let locality = locality(layout, input, rank, &share.part.cpus);
+        let rank_request = RankRequest {
             rank,
             part: &share.part,
             drivers: own_queues.map(|(queue, _)| queue.allowed()).collect(),
-            interrupts: Some(interrupts).filter(|cpus| options.moves_interrupts && !cpus.is_empty()),
-            guests: &guests,
-            pins_main: options.pins_main,
+            interrupts: Some(interrupts).filter(|cpus| request.moves_interrupts && !cpus.is_empty()),
+            moved_masks: &moved_masks,
+            pins_main: request.pins_main,
             main_may_spill: locality <= Locality::Far || !rank.dispatchers.is_empty(),
         };
         RankPlan {
-            lanes: lanes::arrange(layout, &noise, &request),
+            masks: role_masks::divide_share(layout, &load, &rank_request),
             locality,
             stray_memory: StrayMemory::of(layout.machine, rank, &share.part.cpus),
             share: share.clone(),
             is_selected: true,
         }
     };
-    situation.ranks.iter().zip(&shares.by_rank).enumerate().map(plan).collect()
+    input.ranks.iter_enumerated().zip(&shares.by_rank).map(plan).collect()
 }
 
-fn locality(layout: &Layout, situation: &Situation, rank: &RankSite, cpus: &CpuSet) -> Locality {
-    let Some(device) = situation.devices.iter().find(|device| rank.devices.contains(&device.id)) else {
+fn locality(layout: &Layout, input: &PlanInput, rank: &RankInput, cpus: &CpuSet) -> Locality {
+    let Some(device) = input.devices.iter().find(|device| rank.devices.contains(&device.id)) else {
         return Locality::NoDevice;
     };
     let Some(node) = device.node else { return Locality::Unknown };

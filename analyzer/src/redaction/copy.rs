@@ -120,7 +120,7 @@ impl Output {
 }
 
 type ThreadName = Arc<[u8]>;
-type Lane<'a, T> = Peekable<Items<'a, T>>;
+type Pending<'a, T> = Peekable<Items<'a, T>>;
 
 struct Copy<'a> {
     output: Output,
@@ -132,16 +132,16 @@ struct Copy<'a> {
     /// By the name, and whether it is a kernel thread's.
     thread_names: HashMap<(ThreadName, bool), ThreadName>,
     row_names: HashMap<(usize, String), Option<String>>,
-    host_facts: Lane<'a, Fact>,
-    process_facts: Lane<'a, ProcessFact>,
-    tool_runs: Lane<'a, ToolRun>,
-    notices: Lane<'a, Notice>,
-    marks: Lane<'a, Mark>,
-    counters: [Lane<'a, Decoded<CounterSample>>; 4],
+    host_facts: Pending<'a, Fact>,
+    process_facts: Pending<'a, ProcessFact>,
+    tool_runs: Pending<'a, ToolRun>,
+    notices: Pending<'a, Notice>,
+    marks: Pending<'a, Mark>,
+    counters: [Pending<'a, Decoded<CounterSample>>; 4],
 }
 
-fn next_until<T>(lane: &mut Lane<T>, until_us: u64, at_us: fn(&T) -> u64) -> Result<Option<T>, Error> {
-    lane.next_if(|next| next.as_ref().map_or(true, |next| at_us(next) <= until_us)).transpose()
+fn next_until<T>(pending: &mut Pending<T>, until_us: u64, at_us: fn(&T) -> u64) -> Result<Option<T>, Error> {
+    pending.next_if(|next| next.as_ref().map_or(true, |next| at_us(next) <= until_us)).transpose()
 }
 
 impl Copy<'_> {
@@ -210,8 +210,8 @@ impl Copy<'_> {
     }
 
     fn copy_counters(&mut self, until_us: u64) -> Result<(), Error> {
-        for (place, (lane, stream)) in self.counters.iter_mut().zip(COUNTER_STREAMS).enumerate() {
-            while let Some(Decoded { sample, follows_gap }) = next_until(lane, until_us, |next| next.sample.at_us)? {
+        for (place, (pending, stream)) in self.counters.iter_mut().zip(COUNTER_STREAMS).enumerate() {
+            while let Some(Decoded { sample, follows_gap }) = next_until(pending, until_us, |next| next.sample.at_us)? {
                 if follows_gap {
                     self.output.commit()?;
                     self.output.encoder.break_counters(stream);

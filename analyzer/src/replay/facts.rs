@@ -11,7 +11,7 @@ pub struct HostFacts {
 }
 
 impl HostFacts {
-    /// The facts that held at `at_us`. The slow lane takes a moment, so a file's first value also counts before its time.
+    /// The facts that held at `at_us`. Reading them takes a moment, so a file's first value also counts before its time.
     pub fn at(reader: &Reader, at_us: u64) -> Result<Self, Error> {
         let mut values = BTreeMap::new();
         for fact in reader.records::<Fact>() {

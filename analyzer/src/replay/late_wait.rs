@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use schema::bundle::{TaskId, Thread};
 
-use super::thread_steps::{Interval, Step};
+use super::thread_changes::{Interval, ThreadChange};
 
 /// The time credited to each live thread since the replay began.
 #[derive(Default)]
@@ -22,13 +22,13 @@ impl Credits {
         for thread in &interval.exited {
             self.0.remove(&thread.id);
         }
-        for step in &interval.steps {
-            let credit_us = credit_us(step, interval);
+        for change in &interval.changes {
+            let credit_us = credit_us(change, interval);
             if credit_us > 0 {
-                let total_us = self.0.entry(step.now.id).or_default();
+                let total_us = self.0.entry(change.now.id).or_default();
                 *total_us += credit_us;
                 if credit_us > length_us {
-                    on_rise(step.now.id, *total_us - i128::from(interval.end_us));
+                    on_rise(change.now.id, *total_us - i128::from(interval.end_us));
                 }
             }
         }
@@ -36,8 +36,8 @@ impl Credits {
 }
 
 /// Run time can exceed an interval a little, since threads are read one after another. That is no wait.
-fn credit_us(step: &Step, interval: &Interval) -> i128 {
-    i128::from(step.run_us.unwrap_or(0).min(interval.length_us())) + i128::from(step.wait_us.unwrap_or(0))
+fn credit_us(change: &ThreadChange, interval: &Interval) -> i128 {
+    i128::from(change.run_us.unwrap_or(0).min(interval.length_us())) + i128::from(change.wait_us.unwrap_or(0))
 }
 
 struct Peak {
@@ -96,15 +96,15 @@ impl<'a> Spreader<'a> {
     }
 
     pub fn correct(&mut self, interval: &mut Interval, live: &BTreeMap<u32, Thread>) {
-        for step in interval.steps.iter().filter(|step| step.before.is_none()) {
-            if let Some(peaks) = self.peaks.0.get(&step.now.id) {
-                self.debts.insert(step.now.id, Debt { peaks, credited_us: 0, moved_us: 0 });
+        for change in interval.changes.iter().filter(|change| change.before.is_none()) {
+            if let Some(peaks) = self.peaks.0.get(&change.now.id) {
+                self.debts.insert(change.now.id, Debt { peaks, credited_us: 0, moved_us: 0 });
             }
         }
         self.debts.retain(|id, debt| {
             let Some(thread) = live.get(&id.tid).filter(|thread| thread.id == *id) else { return false };
-            let place = interval.steps.binary_search_by_key(&id.tid, |step| step.now.id.tid);
-            debt.credited_us += place.map_or(0, |position| credit_us(&interval.steps[position], interval));
+            let place = interval.changes.binary_search_by_key(&id.tid, |change| change.now.id.tid);
+            debt.credited_us += place.map_or(0, |position| credit_us(&interval.changes[position], interval));
             while debt.peaks.first().is_some_and(|peak| peak.at_us <= interval.end_us) {
                 debt.peaks = &debt.peaks[1..];
             }
@@ -114,10 +114,10 @@ impl<'a> Spreader<'a> {
             if change_us != 0 && interval.is_measured {
                 let length_us = interval.length_us();
                 let position = place.unwrap_or_else(|position| {
-                    interval.steps.insert(position, Step::idle(thread));
+                    interval.changes.insert(position, ThreadChange::idle(thread));
                     position
                 });
-                let wait_us = &mut interval.steps[position].wait_us;
+                let wait_us = &mut interval.changes[position].wait_us;
                 *wait_us = wait_us.map(|wait_us| (i128::from(wait_us) + change_us).clamp(0, length_us.into()) as u64);
             }
             !debt.peaks.is_empty()

@@ -11,8 +11,9 @@ pub mod recording;
 
 #[cfg(test)]
 mod tests;
-mod thread_steps;
+mod thread_changes;
 pub mod threads;
 pub mod ticks;
+pub mod times;
 pub mod tool_runs;
 pub mod window;

@@ -1,4 +1,4 @@
-//! What the slow lane read about each process, as it stood at one time.
+//! What the recorder read about each process, as it stood at one time.
 
 use std::collections::HashMap;
 

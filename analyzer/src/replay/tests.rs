@@ -3,11 +3,7 @@ use std::fs::File;
 use proptest::{prelude::*, test_runner::RngSeed};
 use schema::bundle::*;
 
-use super::{
-    recording::Recording,
-    threads,
-    window::{TimeSpec, Window},
-};
+use super::{recording::Recording, threads, times::TimeSpec, window::Window};
 
 const SECOND_US: u64 = 1_000_000;
 
@@ -38,13 +34,15 @@ fn recording(samples: &[(char, u64, u64)]) -> Recording {
 
 fn waits_ms(recording: &Recording, window: Window) -> Vec<u64> {
     let mut waits_ms = Vec::new();
-    threads::replay(&recording.reader, window, |interval, _| {
-        if interval.is_measured {
-            waits_ms.push(interval.steps.first().map_or(0, |step| step.wait_us.unwrap() / 1000));
-        }
-        Ok::<_, Error>(())
-    })
-    .unwrap();
+    threads::ThreadReplay::prepare(&recording.reader, window, |_| {})
+        .unwrap()
+        .play(&recording.reader, |interval, _| {
+            if interval.is_measured {
+                waits_ms.push(interval.changes.first().map_or(0, |change| change.wait_us.unwrap() / 1000));
+            }
+            Ok::<_, Error>(())
+        })
+        .unwrap();
     waits_ms
 }
 

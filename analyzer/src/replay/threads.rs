@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use schema::bundle::{Error, Reader, Thread, ThreadCursor};
 
-pub use super::thread_steps::{Interval, Step};
+pub use super::thread_changes::{Interval, ThreadChange};
 use super::{
     late_wait::{PeakFinder, Peaks, Spreader},
     progress::Pass,
-    thread_steps::Stepper,
+    thread_changes::IntervalReader,
     window::Window,
 };
 
@@ -24,10 +24,10 @@ pub struct ThreadReplay {
 impl ThreadReplay {
     /// `visit_raw` gets the intervals as [`Self::play`] gives them, but with each wait where the kernel credited it.
     pub fn prepare(reader: &Reader, window: Window, mut visit_raw: impl FnMut(&Interval)) -> Result<Self, Error> {
-        let mut stepper = Stepper::new(reader.thread_samples(window.from_us), reader.header().ticks_per_s);
+        let mut intervals = IntervalReader::new(reader.thread_samples(window.from_us), reader.header().ticks_per_s);
         let (mut finder, mut has_begun) = (PeakFinder::default(), false);
         let pass = Pass::begin(None, window);
-        while let Some((interval, live)) = stepper.advance()? {
+        while let Some((interval, live)) = intervals.advance()? {
             if interval.end_us > window.to_us.saturating_add(LOOK_AHEAD_US) {
                 break;
             }
@@ -42,7 +42,7 @@ impl ThreadReplay {
 
     /// Calls `visit` with each interval and the threads that are live at its end.
     ///
-    /// The first call is for the window's first sample: an unmeasured interval of no length, with a step for every thread.
+    /// The first call is for the window's first sample: an unmeasured interval of no length, with a change for every thread.
     pub fn play<E: From<Error>>(
         &self,
         reader: &Reader,
@@ -66,10 +66,10 @@ impl ThreadReplay {
         reader: &Reader,
         mut visit: impl FnMut(&Interval, &BTreeMap<u32, Thread>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut stepper = Stepper::new(cursor, reader.header().ticks_per_s);
+        let mut intervals = IntervalReader::new(cursor, reader.header().ticks_per_s);
         let (mut spreader, mut has_begun) = (Spreader::new(&self.peaks), false);
         let pass = Pass::begin(None, self.window);
-        while let Some((interval, live)) = stepper.advance()?.filter(|(next, _)| next.end_us <= self.window.to_us) {
+        while let Some((interval, live)) = intervals.advance()?.filter(|(next, _)| next.end_us <= self.window.to_us) {
             pass.reach(interval.end_us);
             spreader.correct(interval, live);
             if is_in_window(self.window, &mut has_begun, interval, live) {
@@ -87,13 +87,4 @@ fn is_in_window(window: Window, has_begun: &mut bool, interval: &mut Interval, l
         interval.open(live);
     }
     is_inside
-}
-
-/// Prepares `window` and plays it once.
-pub fn replay<E: From<Error>>(
-    reader: &Reader,
-    window: Window,
-    visit: impl FnMut(&Interval, &BTreeMap<u32, Thread>) -> Result<(), E>,
-) -> Result<(), E> {
-    ThreadReplay::prepare(reader, window, |_| {})?.play(reader, visit)
 }

@@ -6,11 +6,13 @@ use schema::{
 };
 
 use super::{
-    Finding, Judgement, Lack, Rule, Severity,
-    case::Case,
+    Finding, Rule, Severity,
+    context::Context,
+    finding::Cause,
     wording::{advised, cpu_list, sentence},
 };
 use crate::{
+    ids::ThreadIndex,
     model::{
         binders::{Binder, BinderKind, binders_of, conflicting},
         jobs::Rank,
@@ -20,67 +22,55 @@ use crate::{
 
 const RULE: Rule = Rule::BindingNotApplied;
 
-pub fn judge(case: &Case) -> Judgement {
-    case.need_job()?;
-    let findings: Vec<Finding> = case.ranks().filter_map(|rank| finding(case, rank)).collect();
-    let is_readable = |rank: &Rank| {
-        case.model
-            .processes
-            .lineage(rank.process)
-            .any(|process| case.process(process).facts.content(key::ENVIRON).is_some())
-    };
-    if findings.is_empty() && !case.ranks().any(is_readable) {
-        return Err(Lack {
-            reason: t_str!("no rank's environment was read"),
-            remedy: t_str!("Record as root, or as the job's user"),
-        });
-    }
-    Ok(findings)
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    cx.ranks().filter_map(|rank| finding(cx, rank)).collect()
 }
 
-fn finding(case: &Case, rank: &Rank) -> Option<Finding> {
-    let (binders, threads) = (binders_of(case.model, rank), case.threads_of(rank));
+fn finding(cx: &Context, rank: &Rank) -> Option<Finding> {
+    let (binders, threads) = (binders_of(cx.model, rank), cx.threads_of(rank));
     if let Some((one, other)) = conflicting(&binders) {
         let summary = t!(
             "Two binders are active for {rank}: {one} ({one_setting}) and {other} ({other_setting}). The later one \
              undoes the other, or gives up.",
-            rank = case.rank_name(rank),
+            rank = cx.rank_name(rank),
             one = one.kind.name(),
             one_setting = one.setting,
             other = other.kind.name(),
             other_setting = other.setting
         );
         let finding = Finding::exposure(RULE, Severity::warning_if(!one.is_default && !other.is_default), summary);
-        return Some(finding.touching(threads).cause("two binders").remedy(advised(t!("Keep one of them."))));
+        return Some(
+            finding.with_victims(threads).with_cause(Cause::TwoBinders).with_remedy(advised(t!("Keep one of them."))),
+        );
     }
-    // torch_npu binds the main thread late, so a dispatch thread is the better witness.
-    let is_dispatch = |thread: &&usize| case.model.jobs.roles[**thread] == Some(Role::Dispatch);
-    let witness = *threads.iter().find(is_dispatch).or(threads.first())?;
-    let mask = Some(case.mask(witness)).filter(|mask| !mask.is_empty())?;
-    let binder = binders.iter().find(|binder| !shows(case, rank, binder, &mask))?;
+    // torch_npu binds the main thread late, so a dispatch thread shows the binding better.
+    let is_dispatch = |thread: &&ThreadIndex| cx.model.jobs.roles[**thread] == Some(Role::Dispatch);
+    let bound_thread = *threads.iter().find(is_dispatch).or(threads.first())?;
+    let mask = Some(cx.mask(bound_thread)).filter(|mask| !mask.is_empty())?;
+    let binder = binders.iter().find(|binder| !shows(cx, rank, binder, &mask))?;
     let summary = t!(
         "{setting} asks for binding, yet {who} {is_confined}.",
         setting = binder.setting,
-        who = case.who(witness),
-        is_confined = case.confinement(&mask)
+        who = cx.who(bound_thread),
+        is_confined = cx.confinement(&mask)
     );
-    let (why, remedy) = explanation(case, rank, binder, &mask);
+    let (why, remedy) = explanation(cx, rank, binder, &mask);
     let finding = Finding::exposure(RULE, Severity::warning_if(!binder.is_default), sentence(summary));
-    Some(finding.touching(threads).noting(why).remedy(advised(remedy)))
+    Some(finding.with_victims(threads).with_evidence(why).with_remedy(advised(remedy)))
 }
 
 /// The mask that the rank would have if nothing had bound it.
-fn inherited_mask(case: &Case, rank: &Rank) -> CpuSet {
-    let process = case.process(rank.process);
+fn inherited_mask(cx: &Context, rank: &Rank) -> CpuSet {
+    let process = cx.process(rank.process);
     let limits = [
-        process.parent.map(|parent| case.main_mask(parent)),
+        process.parent.map(|parent| cx.main_mask(parent)),
         process.facts.text(key::CPUSET_CPUS).and_then(|cpus| cpus.parse().ok()),
     ];
     limits
         .into_iter()
         .flatten()
         .filter(|limit| !limit.is_empty())
-        .fold(case.machine.online.clone(), |mask, limit| mask.intersection(&limit))
+        .fold(cx.machine.online.clone(), |mask, limit| mask.intersection(&limit))
 }
 
 fn asked_cpus(binder: &Binder) -> CpuSet {
@@ -89,15 +79,15 @@ fn asked_cpus(binder: &Binder) -> CpuSet {
 }
 
 /// Whether the mask looks like this binder's work.
-fn shows(case: &Case, rank: &Rank, binder: &Binder, mask: &CpuSet) -> bool {
-    let is_narrowed = case.machine.is_confining(mask) && *mask != inherited_mask(case, rank);
+fn shows(cx: &Context, rank: &Rank, binder: &Binder, mask: &CpuSet) -> bool {
+    let is_narrowed = cx.machine.is_confining(mask) && *mask != inherited_mask(cx, rank);
     match (binder.kind, &binder.torch_npu) {
         // A launcher's mask is the inherited one, and OpenMP binds only its own threads.
         (BinderKind::Launcher | BinderKind::OpenMp, _) => true,
         (_, Some(conf)) => {
             let own_range = rank.visible_id.and_then(|index| conf.ranges.get(&index));
             let has_all_ranges =
-                conf.ranges.len() >= case.model.jobs.ranks.iter().filter(|other| other.job == rank.job).count();
+                conf.ranges.len() >= cx.model.jobs.ranks.iter().filter(|other| other.job == rank.job).count();
             let is_in_range = match own_range {
                 Some(range) => mask.is_subset(range),
                 None => {
@@ -111,8 +101,8 @@ fn shows(case: &Case, rank: &Rank, binder: &Binder, mask: &CpuSet) -> bool {
     }
 }
 
-fn explanation(case: &Case, rank: &Rank, binder: &Binder, mask: &CpuSet) -> (Option<String>, String) {
-    let inherited = inherited_mask(case, rank);
+fn explanation(cx: &Context, rank: &Rank, binder: &Binder, mask: &CpuSet) -> (Option<String>, String) {
+    let inherited = inherited_mask(cx, rank);
     let outside = asked_cpus(binder).difference(&inherited);
     let read_log = t!(
         "Look for {binder}'s warning in the job's log: a binder that fails only warns.",
@@ -131,7 +121,7 @@ fn explanation(case: &Case, rank: &Rank, binder: &Binder, mask: &CpuSet) -> (Opt
             )),
             t!("Keep every range inside {inherited}.", inherited),
         ),
-        _ if case.machine.is_confining(&inherited) && *mask == inherited => (
+        _ if cx.machine.is_confining(&inherited) && *mask == inherited => (
             Some(t!("That is the mask that it started with. Some binders do nothing where the mask is already \
                      restricted.")),
             read_log,

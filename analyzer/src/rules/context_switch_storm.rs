@@ -3,41 +3,43 @@
 use schema::host::Role;
 
 use super::{
-    Finding, Judgement, Rule, Severity,
-    case::Case,
+    Finding, Rule, Severity,
+    context::Context,
     culprits::is_recorders,
     wording::{percent, sentence},
 };
-use crate::model::evidence::switching::{Churn, Storm};
+use crate::{
+    ids::{ProcessIndex, ThreadIndex},
+    model::evidence::switching::{Storm, SwitchCounts},
+};
 
-pub fn judge(case: &Case) -> Judgement {
-    case.need_job()?;
-    case.need_intervals()?;
-    let storms = case.evidence.storms.0.iter().filter(|(_, storm)| case.is_lasting(&storm.spells));
-    Ok(storms.filter_map(|(&process, storm)| finding(case, process, storm)).collect())
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    let storms = cx.evidence.storms.0.iter().filter(|(_, storm)| cx.is_lasting(&storm.incidents));
+    storms.filter_map(|(&process, storm)| finding(cx, process, storm)).collect()
 }
 
-fn finding(case: &Case, process: usize, storm: &Storm) -> Option<Finding> {
-    let mut threads: Vec<usize> = storm.by_thread.keys().copied().collect();
+fn finding(cx: &Context, process: ProcessIndex, storm: &Storm) -> Option<Finding> {
+    let mut threads: Vec<ThreadIndex> = storm.by_thread.keys().copied().collect();
     threads.sort_by(|a, b| storm.by_thread[b].switches.total_cmp(&storm.by_thread[a].switches));
     let &first = threads.first()?;
-    // A stranger's storm matters only on the job's CPUs.
-    let homes: Vec<u32> = threads.iter().filter_map(|&thread| case.home_cpu(thread)).collect();
-    let bystanders = case.dispatchers().filter(|&thread| case.home_cpu(thread).is_some_and(|cpu| homes.contains(&cpu)));
-    let own = threads.iter().copied().filter(|&thread| case.is_in_job(thread));
-    let victims: Vec<usize> = own.chain(bystanders).filter(|&thread| case.shows(thread)).collect();
-    if victims.is_empty() || is_recorders(case, first) {
+    // A storm outside the job matters only on the job's CPUs.
+    let homes: Vec<u32> = threads.iter().filter_map(|&thread| cx.home_cpu(thread)).collect();
+    let other_processes =
+        cx.dispatchers().filter(|&thread| cx.home_cpu(thread).is_some_and(|cpu| homes.contains(&cpu)));
+    let own = threads.iter().copied().filter(|&thread| cx.is_in_job(thread));
+    let victims: Vec<ThreadIndex> = own.chain(other_processes).filter(|&thread| cx.shows(thread)).collect();
+    if victims.is_empty() || is_recorders(cx, first) {
         return None;
     }
-    let all = storm.by_thread.values().fold(Churn::default(), |sum, &churn| sum + churn);
-    let length_us = storm.spells.length_us().max(1) as f64;
+    let all = storm.by_thread.values().fold(SwitchCounts::default(), |sum, &counts| sum + counts);
+    let length_us = storm.incidents.length_us().max(1) as f64;
     let were_switched = match threads.len() {
-        1 => t!("{who} was switched", who = case.who(first)),
+        1 => t!("{who} was switched", who = cx.who(first)),
         count => tn!(
             count - 1,
             "{who} and {count} more thread were switched",
             "{who} and {count} more threads were switched",
-            who = case.who(first)
+            who = cx.who(first)
         ),
     };
     let summary = t!(
@@ -45,19 +47,18 @@ fn finding(case: &Case, process: usize, storm: &Storm) -> Option<Finding> {
          {kernel_share} of it in the kernel.",
         were_switched,
         rate = format!("{:.0}", all.switches * 1e6 / length_us),
-        when = case.when(&storm.spells),
+        when = cx.when(&storm.incidents),
         turn_us = format!("{:.0}", all.run_us / all.switches),
         share = percent(all.run_us / length_us),
         kernel_share = percent(all.system_us / all.run_us.max(1.0))
     );
-    let is_told = case
-        .problems()
-        .any(|finding| finding.culprits.iter().any(|culprit| case.process_of(culprit.thread) == process));
+    let is_explained =
+        cx.problems().any(|finding| finding.culprits.iter().any(|culprit| cx.process_of(culprit.thread) == process));
     let remedy = match () {
         _ if all.preemptions > all.switches / 2.0 => {
             t_str!("They are pre-empted or they yield: give them more CPUs, or start fewer of them.")
         }
-        _ if case.model.jobs.roles[first] == Some(Role::Dispatch) => {
+        _ if cx.model.jobs.roles[first] == Some(Role::Dispatch) => {
             t_str!(
                 "It is woken for each small piece of work. With torch_npu, TASK_QUEUE_ENABLE=2 makes it spin briefly \
                  instead."
@@ -70,6 +71,6 @@ fn finding(case: &Case, process: usize, storm: &Storm) -> Option<Finding> {
             )
         }
     };
-    let finding = Finding::exposure(Rule::ContextSwitchStorm, Severity::warning_if(!is_told), sentence(summary));
-    Some(finding.during(&storm.spells).touching(victims).blaming(threads).remedy(remedy))
+    let finding = Finding::exposure(Rule::ContextSwitchStorm, Severity::warning_if(!is_explained), sentence(summary));
+    Some(finding.with_incidents(&storm.incidents).with_victims(victims).with_culprits(threads).with_remedy(remedy))
 }

@@ -3,45 +3,22 @@
 use language::{listed, sentences};
 use parsers::traces::Route;
 
-use super::{Severity, wording::percent};
+use super::{
+    Finding, Rule, Severity,
+    finding::{OverlapLimit, TraceLoss},
+    wording::percent,
+};
 use crate::{
     model::trace::{Copies, DeviceTrace, Trace, duration, speed},
     thresholds::{COPY_BOUND_SHARE, CRITICAL_SHARE, WARNING_SHARE},
 };
 
-pub const ID: &str = "copy-bound";
-
-/// The worst device speaks for the others.
-pub struct CopyBound<'a> {
-    pub worst: &'a DeviceTrace,
-    pub devices: Vec<u32>,
-    pub severity: Severity,
-    pub ceiling: Ceiling,
-    pub summary: String,
-    pub evidence: Vec<String>,
-    pub remedy: String,
-}
-
-/// The shortest that the same work could take as a pipeline, which goes at the pace of its slowest stage.
-///
-/// The stages are the kernels, each direction of copy, and whatever the device now idles for.
-#[derive(Clone, Copy)]
-pub struct Ceiling {
-    pub span_ns: i64,
-    /// More throughput, where 1 is twice as much.
-    pub gain: f64,
-    /// The same for a device that makes one copy at a time.
-    pub gain_with_one_engine: f64,
-}
-
-impl Ceiling {
-    pub fn of(device: &DeviceTrace) -> Self {
-        let totals = &device.totals;
-        let others_ns = totals.other_than_copy_ns.max(totals.idle_ns);
-        let span_ns = totals.copy_ns_by_route.into_iter().fold(others_ns, i64::max);
-        let gain = |shortest_ns: i64| (device.span.length_ns() - shortest_ns) as f64 / shortest_ns.max(1) as f64;
-        Self { span_ns, gain: gain(span_ns), gain_with_one_engine: gain(others_ns.max(totals.copy_ns)) }
-    }
+pub fn overlap_limit(device: &DeviceTrace) -> OverlapLimit {
+    let totals = &device.totals;
+    let others_ns = totals.other_than_copy_ns.max(totals.idle_ns);
+    let span_ns = totals.copy_ns_by_route.into_iter().fold(others_ns, i64::max);
+    let gain = |shortest_ns: i64| (device.span.length_ns() - shortest_ns) as f64 / shortest_ns.max(1) as f64;
+    OverlapLimit { span_ns, gain: gain(span_ns), gain_with_one_engine: gain(others_ns.max(totals.copy_ns)) }
 }
 
 /// `None` if the device is not bound by its copies.
@@ -49,20 +26,25 @@ pub fn severity(device: &DeviceTrace) -> Option<Severity> {
     let exposed_ns = device.totals.exposed_copy_ns;
     let is_bound = exposed_ns > 0 && exposed_ns as f64 >= COPY_BOUND_SHARE * device.totals.busy_ns as f64;
     let lost = device.share_of_span(exposed_ns);
-    is_bound.then(|| match lost >= CRITICAL_SHARE && Ceiling::of(device).gain >= WARNING_SHARE {
+    is_bound.then(|| match lost >= CRITICAL_SHARE && overlap_limit(device).gain >= WARNING_SHARE {
         true => Severity::Critical,
         false => Severity::warning_if(lost >= WARNING_SHARE),
     })
 }
 
-pub fn judge(trace: &Trace) -> Option<CopyBound<'_>> {
+pub fn judge(trace: &Trace) -> Vec<Finding> {
+    finding(trace).into_iter().collect()
+}
+
+/// It describes the worst device, and names the others.
+fn finding(trace: &Trace) -> Option<Finding> {
     let bound: Vec<_> = trace.devices.iter().filter_map(|device| Some((severity(device)?, device))).collect();
     let &(severity, worst) =
         bound.iter().rev().max_by_key(|(severity, device)| (*severity, device.totals.exposed_copy_ns))?;
     // A small loss is no reason to name a device beside another's large one.
     let named = bound.iter().filter(|(own, _)| *own > Severity::Note || severity == Severity::Note).map(|one| one.1);
     let others: Vec<String> = named.clone().filter(|device| device.id != worst.id).map(DeviceTrace::label).collect();
-    let (totals, ceiling) = (&worst.totals, Ceiling::of(worst));
+    let (totals, ceiling) = (&worst.totals, overlap_limit(worst));
     let share = |time_ns| percent(worst.share_of_span(time_ns));
     let summary = [
         t!(
@@ -77,18 +59,16 @@ pub fn judge(trace: &Trace) -> Option<CopyBound<'_>> {
         if others.is_empty() { String::new() } else { t!("The same holds for {devices}.", devices = listed(others)) },
     ];
     let main = worst.copies.iter().max_by_key(|copies| copies.time_ns)?;
-    Some(CopyBound {
-        worst,
+    let finding = Finding::measured(Rule::CopyBound, severity, sentences(summary));
+    let lost_ns = totals.exposed_copy_ns;
+    Some(Finding {
         devices: named.map(|device| device.id).collect(),
-        severity,
-        ceiling,
-        summary: sentences(summary),
-        evidence: evidence(worst, main, ceiling),
-        remedy: remedy(worst, main, ceiling),
+        trace_loss: Some(TraceLoss { span: worst.span, lost_ns, share: worst.share_of_span(lost_ns), limit: ceiling }),
+        ..finding.with_evidence(evidence(worst, main, ceiling)).with_remedy(remedy(worst, main, ceiling))
     })
 }
 
-fn evidence(device: &DeviceTrace, main: &Copies, ceiling: Ceiling) -> Vec<String> {
+fn evidence(device: &DeviceTrace, main: &Copies, ceiling: OverlapLimit) -> Vec<String> {
     let limit = match ceiling.span_ns {
         span_ns if span_ns == main.time_ns => t!("the copies ({direction})", direction = main.route.label()),
         span_ns if span_ns == device.totals.idle_ns => t!("whatever the device now idles for"),
@@ -116,7 +96,7 @@ fn is_mostly_pageable(copies: &Copies) -> bool {
     copies.sizes.pageable_ns > copies.time_ns / 2
 }
 
-fn remedy(device: &DeviceTrace, main: &Copies, ceiling: Ceiling) -> String {
+fn remedy(device: &DeviceTrace, main: &Copies, ceiling: OverlapLimit) -> String {
     let advice = match main.route {
         _ if device.totals.idle_ns > device.totals.busy_ns => {
             t!("The device idles for longer than it works, so look first at what the host does in the gaps: \

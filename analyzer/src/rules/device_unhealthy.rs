@@ -2,34 +2,28 @@
 
 use language::sentences;
 
-use super::{Finding, Judgement, Lack, Rule, Severity, case::Case};
+use super::{Finding, Rule, Severity, context::Context, finding::Cause};
 use crate::model::{
     devices::{DeviceFault, FaultKind, device_list},
-    evidence::spells::{Span, Spells},
+    evidence::incidents::{Incident, Incidents},
 };
 
-pub fn judge(case: &Case) -> Judgement {
-    let timeline = &case.model.device_timeline;
-    if !timeline.has_health && timeline.faults.is_empty() {
-        return Err(Lack {
-            reason: t_str!("no vendor tool reported a device's health"),
-            remedy: t_str!("Record with npu-smi or nvidia-smi on PATH"),
-        });
-    }
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    let timeline = &cx.model.device_timeline;
     let shown: Vec<&DeviceFault> =
-        timeline.faults.iter().filter(|fault| fault.device.is_none_or(|id| case.shows_device(id))).collect();
-    Ok(shown.iter().map(|fault| finding(case, fault, &shown)).collect())
+        timeline.faults.iter().filter(|fault| fault.device.is_none_or(|id| cx.shows_device(id))).collect();
+    shown.iter().map(|fault| finding(cx, fault, &shown)).collect()
 }
 
-fn finding(case: &Case, fault: &DeviceFault, all: &[&DeviceFault]) -> Finding {
+fn finding(cx: &Context, fault: &DeviceFault, all: &[&DeviceFault]) -> Finding {
     let alike = |id: u32| all.iter().any(|other| other.device == Some(id) && other.kind == fault.kind);
-    let devices = || case.model.hardware.devices.list.iter().filter(|device| alike(device.id));
+    let devices = || cx.model.hardware.devices.list.iter().filter(|device| alike(device.id));
     let what = fault.text.trim_end_matches('.');
-    let what = match fault.device.and_then(|id| case.device(id)) {
+    let what = match fault.device.and_then(|id| cx.device(id)) {
         Some(device) => t!("{subject}: {detail}", subject = device.label(), detail = what),
         None => what.to_owned(),
     };
-    let when = match (case.at(fault.first_us), case.at(fault.last_us)) {
+    let when = match (cx.at(fault.first_us), cx.at(fault.last_us)) {
         (from, to) if from == to => t!("at {time}", time = from),
         (from, to) => t!("from {from} to {to}", from, to),
     };
@@ -41,17 +35,19 @@ fn finding(case: &Case, fault: &DeviceFault, all: &[&DeviceFault]) -> Finding {
     let severity = match fault.kind {
         FaultKind::Alarm | FaultKind::MemoryErrors => Severity::Critical,
         // A tool is often installed where there is no device, and one failed call among many is a busy driver.
-        FaultKind::ToolFailed => Severity::warning_if(
-            !case.model.hardware.devices.list.is_empty() && (fault.count > 1 || fault.run_count < 4),
-        ),
+        FaultKind::ToolFailed => {
+            Severity::warning_if(!cx.model.hardware.devices.list.is_empty() && (fault.count > 1 || fault.run_count < 4))
+        }
         FaultKind::Warning | FaultKind::Throttled => Severity::Warning,
     };
-    let mut spells = Spells::default();
-    spells.add(Span { from_us: fault.first_us, to_us: fault.last_us, lost_us: 0 });
+    let mut incidents = Incidents::default();
+    incidents.add(Incident { from_us: fault.first_us, to_us: fault.last_us, lost_us: 0 });
     let from_sysfs = (fault.kind == FaultKind::ToolFailed && fault.count == fault.run_count)
         .then(|| t!("What that command would have shown is unknown, or comes from sysfs."));
-    let finding = Finding::measured(Rule::DeviceUnhealthy, severity, summary).during(&spells).noting(from_sysfs);
+    let finding = Finding::measured(Rule::DeviceUnhealthy, severity, summary)
+        .with_incidents(&incidents)
+        .with_evidence(from_sysfs);
     Finding { devices: fault.device.into_iter().collect(), ..finding }
-        .cause(format!("{:?}", fault.kind))
-        .remedy(t!("{statement}.", statement = fault.remedy.trim_end_matches('.')))
+        .with_cause(Cause::DeviceFault(fault.kind))
+        .with_remedy(t!("{statement}.", statement = fault.remedy.trim_end_matches('.')))
 }

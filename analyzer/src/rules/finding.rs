@@ -1,13 +1,18 @@
-//! What a rule says, how time lost becomes a severity, and how one cause becomes one finding.
+//! What a rule says, and how time lost becomes a severity.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use language::sentences;
 use serde::Serialize;
 
-use super::{Rule, case::Case};
+use super::Rule;
 use crate::{
-    model::evidence::spells::{Span, Spells},
+    ids::ThreadIndex,
+    model::{
+        devices::FaultKind,
+        evidence::{
+            incidents::{Incident, Incidents},
+            occupancy::Holder,
+        },
+        trace::Interval,
+    },
     thresholds::*,
 };
 
@@ -21,14 +26,14 @@ pub enum Severity {
 
 impl Severity {
     /// By the share of the whole window, or by the worst incident. `None` if the loss is too small to mention.
-    pub(super) fn of_loss(spells: &Spells, measured_us: u64) -> Option<Self> {
-        let lost_us = spells.lost_us();
+    pub(super) fn of_loss(incidents: &Incidents, measured_us: u64) -> Option<Self> {
+        let lost_us = incidents.lost_us();
         let share = if lost_us < LEAST_LOSS_US { 0.0 } else { lost_us as f64 / measured_us.max(1) as f64 };
         let has_incident = |least_us: u64, least_share: f64| {
-            spells
-                .spans()
+            incidents
+                .list()
                 .iter()
-                .any(|span| span.lost_us >= least_us.max((least_share * span.length_us() as f64) as u64))
+                .any(|incident| incident.lost_us >= least_us.max((least_share * incident.length_us() as f64) as u64))
         };
         let levels = [
             (Self::Critical, share >= CRITICAL_SHARE || has_incident(CRITICAL_INCIDENT_US, CRITICAL_SHARE)),
@@ -60,7 +65,7 @@ pub enum Basis {
     Measured,
 }
 
-/// Threads are positions in the model's activity. All text is safe to print.
+/// All text is safe to print.
 pub struct Finding {
     pub rule: Rule,
     pub severity: Severity,
@@ -73,19 +78,58 @@ pub struct Finding {
     pub culprits: Vec<Culprit>,
     /// Besides those of the victims.
     pub devices: Vec<u32>,
-    /// When the worst victim suffered. Empty for what holds throughout, such as a mask.
-    pub spells: Spells,
+    /// The worst victim's. Empty for what holds throughout, such as a mask.
+    pub incidents: Incidents,
     /// Of the blame, the part that no visible thread explains.
     pub unattributed_share: Option<f64>,
-    /// Tells apart one rule's findings that must not be merged.
-    pub cause: String,
+    pub cause: Cause,
+    /// Only for a trace, which knows no threads.
+    pub trace_loss: Option<TraceLoss>,
+}
+
+/// Tells apart one rule's findings that must not be merged.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    #[default]
+    Any,
+    /// A program outside the job, by its name without a number.
+    Program(String),
+    /// The job's own threads.
+    Job,
+    NoThread(Holder),
+    TwoBinders,
+    IdleSiblings,
+    SharedMemory,
+    /// A block device or a file server.
+    Storage(String),
+    DeviceFault(FaultKind),
+}
+
+/// What the worst device of a trace lost.
+pub struct TraceLoss {
+    pub span: Interval,
+    pub lost_ns: i64,
+    pub share: f64,
+    pub limit: OverlapLimit,
+}
+
+/// The shortest that the same work could take as a pipeline, which goes at the pace of its slowest stage.
+///
+/// The stages are the kernels, each direction of copy, and whatever the device now idles for.
+#[derive(Clone, Copy)]
+pub struct OverlapLimit {
+    pub span_ns: i64,
+    /// More throughput, where 1 is twice as much.
+    pub gain: f64,
+    /// The same for a device that makes one copy at a time.
+    pub gain_with_one_engine: f64,
 }
 
 pub struct Victim {
-    pub thread: usize,
+    pub thread: ThreadIndex,
     pub loss: Option<Loss>,
-    /// From its first suffering to its last, where that is dated.
-    pub extent: Option<Span>,
+    /// From its first incident to its last, where that is dated.
+    pub extent: Option<Incident>,
 }
 
 #[derive(Clone, Copy)]
@@ -96,7 +140,7 @@ pub struct Loss {
 }
 
 pub struct Culprit {
-    pub thread: usize,
+    pub thread: ThreadIndex,
     /// The work was that of its children or threads which came and went.
     pub is_short_lived: bool,
     pub run_share: Option<f64>,
@@ -105,7 +149,8 @@ pub struct Culprit {
 impl Finding {
     /// At most a warning, since no harm was measured.
     pub(super) fn exposure(rule: Rule, severity: Severity, summary: String) -> Self {
-        let (evidence, remedy, victims, culprits, devices, spells, unattributed_share, cause) = Default::default();
+        let (evidence, remedy, victims, culprits, devices, incidents, unattributed_share, cause, trace_loss) =
+            Default::default();
         let (severity, basis) = (severity.min(Severity::Warning), Basis::Exposure);
         Self {
             rule,
@@ -117,9 +162,10 @@ impl Finding {
             victims,
             culprits,
             devices,
-            spells,
+            incidents,
             unattributed_share,
             cause,
+            trace_loss,
         }
     }
 
@@ -127,25 +173,25 @@ impl Finding {
         Self { severity, basis: Basis::Measured, ..Self::exposure(rule, severity, summary) }
     }
 
-    pub(super) fn during(self, spells: &Spells) -> Self {
-        Self { spells: spells.clone(), ..self }
+    pub(super) fn with_incidents(self, incidents: &Incidents) -> Self {
+        Self { incidents: incidents.clone(), ..self }
     }
 
-    pub(super) fn costing(mut self, thread: usize, spells: &Spells) -> Self {
+    pub(super) fn with_loss(mut self, thread: ThreadIndex, incidents: &Incidents) -> Self {
         self.victims.push(Victim {
             thread,
-            loss: Some(Loss { lost_us: spells.lost_us(), share: spells.share() }),
-            extent: spells.extent(),
+            loss: Some(Loss { lost_us: incidents.lost_us(), share: incidents.share() }),
+            extent: incidents.extent(),
         });
-        if self.spells.spans().is_empty() { self.during(spells) } else { self }
+        if self.incidents.list().is_empty() { self.with_incidents(incidents) } else { self }
     }
 
-    pub(super) fn touching(mut self, threads: impl IntoIterator<Item = usize>) -> Self {
+    pub(super) fn with_victims(mut self, threads: impl IntoIterator<Item = ThreadIndex>) -> Self {
         self.victims.extend(threads.into_iter().map(|thread| Victim { thread, loss: None, extent: None }));
         self
     }
 
-    pub(super) fn blaming(mut self, threads: impl IntoIterator<Item = usize>) -> Self {
+    pub(super) fn with_culprits(mut self, threads: impl IntoIterator<Item = ThreadIndex>) -> Self {
         self.culprits.extend(threads.into_iter().map(|thread| Culprit {
             thread,
             is_short_lived: false,
@@ -154,17 +200,17 @@ impl Finding {
         self
     }
 
-    pub(super) fn noting(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+    pub(super) fn with_evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
         self.evidence.extend(lines);
         self
     }
 
-    pub(super) fn remedy(self, remedy: impl Into<String>) -> Self {
+    pub(super) fn with_remedy(self, remedy: impl Into<String>) -> Self {
         Self { remedy: remedy.into(), ..self }
     }
 
-    pub(super) fn cause(self, cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), ..self }
+    pub(super) fn with_cause(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 
     /// The worst victim's. A job goes at the pace of its slowest thread, so losses do not add up.
@@ -176,59 +222,7 @@ impl Finding {
         (self.severity, self.loss().map_or(0, |loss| loss.lost_us), self.basis)
     }
 
-    pub(super) fn touches(&self, thread: usize) -> bool {
+    pub(super) fn has_victim(&self, thread: ThreadIndex) -> bool {
         self.victims.iter().any(|victim| victim.thread == thread)
     }
-}
-
-/// Further culprits of a merged finding are named until its evidence is this long.
-const MOST_EVIDENCE_LINES: usize = 4;
-
-/// The worst finding of each cause speaks for the others, and takes on their victims and culprits.
-pub(super) fn merge_by_cause(case: &Case, mut findings: Vec<Finding>) -> Vec<Finding> {
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.weight()));
-    let mut by_cause = BTreeMap::<String, (Finding, usize)>::new();
-    for finding in findings {
-        match by_cause.get_mut(&finding.cause) {
-            // Each rank's small loss is no reason to name it beside another's large one.
-            Some((leader, _)) if finding.severity == Severity::Note && leader.severity > Severity::Note => {}
-            Some((leader, _)) => {
-                let others = finding.culprits.first().filter(|_| finding.rule == Rule::CriticalThreadWaits);
-                let other = others.map(|culprit| case.process_of(culprit.thread));
-                let is_new =
-                    |&process: &usize| leader.culprits.iter().all(|known| case.process_of(known.thread) != process);
-                let is_stranger = |&process: &usize| !case.model.jobs.members[process].is_in_job;
-                if let Some(process) =
-                    other.filter(is_new).filter(is_stranger).filter(|_| leader.evidence.len() < MOST_EVIDENCE_LINES)
-                {
-                    let who = case.who(finding.victims[0].thread);
-                    leader.evidence.push(t!(
-                        "For {who} the culprit is {process}.",
-                        who,
-                        process = case.process_name(process)
-                    ));
-                }
-                leader.victims.extend(finding.victims);
-                leader.culprits.extend(finding.culprits);
-                leader.devices.extend(finding.devices);
-            }
-            None => {
-                let own_count = finding.victims.len();
-                by_cause.insert(finding.cause.clone(), (finding, own_count));
-            }
-        }
-    }
-    let tidy = |(mut finding, own_count): (Finding, usize)| {
-        let own_count = finding.victims[..own_count].iter().map(|victim| victim.thread).collect::<BTreeSet<_>>().len();
-        let mut seen = BTreeSet::new();
-        finding.victims.retain(|victim| seen.insert(victim.thread));
-        let mut seen = BTreeSet::new();
-        finding.culprits.retain(|culprit| seen.insert(culprit.thread));
-        let (described, others) = finding.victims.split_at(own_count);
-        if let Some(likewise) = case.likewise(described, others) {
-            finding.summary = sentences([&finding.summary, &likewise]);
-        }
-        finding
-    };
-    by_cause.into_values().map(tidy).collect()
 }

@@ -3,19 +3,13 @@
 use language::{clauses_listed, enumerated};
 use schema::host::CpuSet;
 
-use super::{Finding, Judgement, Lack, Rule, Severity, case::Case};
+use super::{Finding, Rule, Severity, context::Context, finding::Cause};
 use crate::{model::settings::*, thresholds::BUSY_SHARE};
 
-pub fn judge(case: &Case) -> Judgement {
-    let settings = settings(case.model);
-    if settings.is_empty() {
-        return Err(Lack {
-            reason: t_str!("no setting was read"),
-            remedy: t_str!("Record with /proc/sys and /sys mounted"),
-        });
-    }
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    let settings = settings(cx.model);
     let differs = |name: &str, good: &str| settings.get(name).filter(|value| *value != good);
-    let is_numa = case.machine.nodes.len() > 1;
+    let is_numa = cx.machine.nodes.len() > 1;
     let compacts = settings.get(HUGE_PAGE_DEFRAG).is_some_and(|defrag| defrag == "always");
     let remarks = [
         differs(GOVERNOR, "performance").map(|governor| {
@@ -60,30 +54,30 @@ pub fn judge(case: &Case) -> Judgement {
             t!("On this host {settings}.", settings = clauses_listed(remarks.iter().map(|remark| remark.0.clone())));
         let commands = enumerated(remarks.iter().map(|remark| format!("`{}`", remark.2)));
         Finding::exposure(Rule::HostSettings, Severity::Note, summary)
-            .noting(remarks.iter().map(|remark| remark.1.to_owned()))
-            .remedy(t!("Try {commands}, one at a time, and measure.", commands))
+            .with_evidence(remarks.iter().map(|remark| remark.1.to_owned()))
+            .with_remedy(t!("Try {commands}, one at a time, and measure.", commands))
     });
-    Ok(finding.into_iter().chain(idle_siblings(case)).collect())
+    finding.into_iter().chain(idle_siblings(cx)).collect()
 }
 
 /// Half of the CPUs look idle when a launcher takes one CPU of each core, and users take that for a fault.
-fn idle_siblings(case: &Case) -> Option<Finding> {
-    let bound = case
+fn idle_siblings(cx: &Context) -> Option<Finding> {
+    let bound = cx
         .ranks()
-        .flat_map(|rank| case.threads_of(rank))
-        .fold(CpuSet::default(), |all, thread| all.union(&case.mask(thread)));
-    let cores: Vec<&CpuSet> = case.machine.cores.iter().filter(|core| core.len() > 1).collect();
+        .flat_map(|rank| cx.threads_of(rank))
+        .fold(CpuSet::default(), |all, thread| all.union(&cx.mask(thread)));
+    let cores: Vec<&CpuSet> = cx.machine.cores.iter().filter(|core| core.len() > 1).collect();
     let halved: Vec<&CpuSet> = cores.iter().copied().filter(|core| core.intersection(&bound).len() == 1).collect();
     let siblings = halved.iter().fold(CpuSet::default(), |all, core| all.union(core)).difference(&bound);
-    let are_idle = case.model.cpu_timeline.mean_pct(&siblings)? < 100.0 * BUSY_SHARE;
+    let are_idle = cx.model.cpu_timeline.mean_pct(&siblings)? < 100.0 * BUSY_SHARE;
     (4 * halved.len() > 3 * cores.len() && are_idle).then(|| {
         let summary = t!(
             "The {count} idle CPUs ({siblings}) are the SMT siblings of those that the job is bound to.",
             count = siblings.len(),
             siblings
         );
-        Finding::exposure(Rule::HostSettings, Severity::Note, summary).cause("siblings").remedy(t_str!(
-            "Nothing, unless the job is short of CPU: the cores are in use, and a sibling would slow them."
-        ))
+        Finding::exposure(Rule::HostSettings, Severity::Note, summary).with_cause(Cause::IdleSiblings).with_remedy(
+            t_str!("Nothing, unless the job is short of CPU: the cores are in use, and a sibling would slow them."),
+        )
     })
 }

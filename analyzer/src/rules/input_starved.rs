@@ -1,38 +1,33 @@
 //! A device idles while its rank's loaders are blocked on slow storage.
 
 use super::{
-    Finding, Judgement, Rule,
-    case::Case,
-    storage_cause::{Cause, Party},
+    Finding, Rule,
+    context::Context,
+    storage_cause::{SlowStorage, Waiters},
     wording::percent,
 };
-use crate::model::evidence::blocking::Crew;
+use crate::model::evidence::io_waits::RankIoWaits;
 
-pub fn judge(case: &Case) -> Judgement {
-    case.need_device_load()?;
-    let findings: Vec<Finding> = case.evidence.blocking.crews.iter().filter_map(|crew| finding(case, crew)).collect();
-    if findings.is_empty() {
-        case.need_known_storage(Party::Loaders)?;
-    }
-    Ok(findings)
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    cx.evidence.io_waits.by_rank.iter().filter_map(|rank_waits| finding(cx, rank_waits)).collect()
 }
 
-fn finding<'a>(case: &Case<'a>, crew: &'a Crew) -> Option<Finding> {
-    let rank = Some(&case.model.jobs.ranks[crew.rank?]).filter(|rank| case.shows_process(rank.process))?;
-    let cause = Cause::find(case, crew, Party::Loaders)?;
-    let starved = &cause.holdup.starved;
+fn finding<'a>(cx: &Context<'a>, rank_waits: &'a RankIoWaits) -> Option<Finding> {
+    let rank = Some(&cx.model.jobs.ranks[rank_waits.rank?]).filter(|rank| cx.model.is_selected(rank.process))?;
+    let slow = SlowStorage::find(cx, rank_waits, Waiters::Loaders)?;
+    let starved = &slow.stall.starved;
     // A job that is short of memory reads its own pages again and again, and the disk is not to blame.
-    if !case.is_lasting(starved) || case.is_told_of(crew, &[Rule::MemoryStall], starved) {
+    if !cx.is_lasting(starved) || cx.explains_io_wait(rank_waits, starved) {
         return None;
     }
     let summary = t!(
         "{name} was only {share} busy, {when}, while its loaders waited for {place}.",
-        name = case.rank_name(rank),
-        share = percent(cause.holdup.starved_busy_share()),
-        when = case.when(starved),
-        place = cause.name()
+        name = cx.rank_name(rank),
+        share = percent(slow.stall.starved_busy_share()),
+        when = cx.when(starved),
+        place = slow.name()
     );
-    let main = case.process(rank.process).threads[0];
-    let finding = Finding::measured(Rule::InputStarved, case.severity(starved)?, summary).costing(main, starved);
-    Some(cause.explain(case, finding, Party::Loaders))
+    let main = cx.process(rank.process).threads[0];
+    let finding = Finding::measured(Rule::InputStarved, cx.severity(starved)?, summary).with_loss(main, starved);
+    Some(slow.explain(cx, finding, Waiters::Loaders))
 }

@@ -5,71 +5,61 @@ use std::cmp::Reverse;
 use language::listed;
 use schema::host::{format_bytes, printable};
 
-use super::{Finding, Judgement, Lack, Rule, Severity, case::Case, wording::percent};
-use crate::model::evidence::reclaim::Squeeze;
+use super::{Finding, Rule, Severity, context::Context, wording::percent};
+use crate::{ids::ThreadIndex, model::evidence::reclaim::MemoryGroup};
 
 const RULE: Rule = Rule::MemoryStall;
 
-pub fn judge(case: &Case) -> Judgement {
-    case.need_job()?;
-    case.need_intervals()?;
-    let reclaim = &case.evidence.reclaim;
-    if !reclaim.has_pressure && !reclaim.has_counts {
-        return Err(Lack {
-            reason: t_str!("neither /proc/pressure nor /proc/vmstat was read"),
-            remedy: t_str!("Record on the host, booted with psi=1"),
-        });
-    }
-    Ok(reclaim.groups.iter().filter_map(|group| finding(case, group)).collect())
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    cx.evidence.reclaim.groups.iter().filter_map(|group| finding(cx, group)).collect()
 }
 
-fn finding(case: &Case, group: &Squeeze) -> Option<Finding> {
+fn finding(cx: &Context, group: &MemoryGroup) -> Option<Finding> {
     let is_here =
-        |thread: &usize| group.processes.binary_search(&case.process_of(*thread)).is_ok() && case.shows(*thread);
-    let mut threads: Vec<usize> = group.faults_by_thread.keys().copied().filter(is_here).collect();
+        |thread: &ThreadIndex| group.processes.binary_search(&cx.process_of(*thread)).is_ok() && cx.shows(*thread);
+    let mut threads: Vec<ThreadIndex> = group.faults_by_thread.keys().copied().filter(is_here).collect();
     threads.sort_by_key(|thread| Reverse(group.faults_by_thread[thread]));
-    let mains = group.processes.iter().map(|&process| case.process(process).threads[0]);
-    threads.extend(case.dispatchers().chain(mains).filter(is_here));
+    let mains = group.processes.iter().map(|&process| cx.process(process).threads[0]);
+    threads.extend(cx.dispatchers().chain(mains).filter(is_here));
     let &first = threads.first()?;
-    let in_ranks: Vec<usize> = threads.iter().copied().filter(|&thread| case.rank_index(thread).is_some()).collect();
-    let who = case
-        .owners(&in_ranks)
-        .filter(|_| !in_ranks.is_empty())
-        .unwrap_or_else(|| case.process_name(case.process_of(first)));
+    let in_ranks: Vec<ThreadIndex> =
+        threads.iter().copied().filter(|&thread| cx.rank_index(thread).is_some()).collect();
+    let who =
+        cx.owners(&in_ranks).filter(|_| !in_ranks.is_empty()).unwrap_or_else(|| cx.process_name(cx.process_of(first)));
 
-    let Squeeze { stalled, exposed, killed, counts, .. } = group;
-    let has_pressure = case.evidence.reclaim.has_pressure;
-    let finding = match (case.severity(stalled), case.severity(exposed)) {
+    let MemoryGroup { stalled, exposed, killed, counts, .. } = group;
+    let has_pressure = cx.evidence.reclaim.has_pressure;
+    let finding = match (cx.severity(stalled), cx.severity(exposed)) {
         (Some(severity), _) if severity > Severity::Note || counts.kills == 0 => {
             let summary = t!(
                 "The processes of {who} stalled for memory {share} of the time, {when}.",
                 who,
                 share = percent(stalled.share()),
-                when = case.when(stalled)
+                when = cx.when(stalled)
             );
-            Finding::measured(RULE, severity, summary).costing(first, stalled)
+            Finding::measured(RULE, severity, summary).with_loss(first, stalled)
         }
         _ if counts.kills > 0 => {
-            let summary = t!("The cgroup of {who} ran out of memory, {when}.", who, when = case.when(killed));
-            Finding::measured(RULE, Severity::Warning, summary).during(killed)
+            let summary = t!("The cgroup of {who} ran out of memory, {when}.", who, when = cx.when(killed));
+            Finding::measured(RULE, Severity::Warning, summary).with_incidents(killed)
         }
         (_, Some(severity)) if has_pressure => {
             let summary = t!(
                 "Tasks on this host stalled for memory {share} of the time, {when}. Whether {who} was among them is \
                  unknown.",
                 share = percent(exposed.share()),
-                when = case.when(exposed),
+                when = cx.when(exposed),
                 who
             );
-            Finding::exposure(RULE, severity, summary).during(exposed)
+            Finding::exposure(RULE, severity, summary).with_incidents(exposed)
         }
         (_, Some(severity)) => {
             let summary = t!(
                 "Memory was short for {who}, {when}. This kernel does not tell how long it stalled.",
                 who,
-                when = case.when(exposed)
+                when = cx.when(exposed)
             );
-            Finding::exposure(RULE, severity, summary).during(exposed)
+            Finding::exposure(RULE, severity, summary).with_incidents(exposed)
         }
         _ => return None,
     };
@@ -109,5 +99,5 @@ fn finding(case: &Case, group: &Squeeze) -> Option<Finding> {
         }
     };
     let events = (!events.is_empty()).then(|| t!("The kernel counted {events}.", events));
-    Some(finding.touching(threads).noting(limit.into_iter().chain(events)).remedy(remedy))
+    Some(finding.with_victims(threads).with_evidence(limit.into_iter().chain(events)).with_remedy(remedy))
 }

@@ -1,11 +1,10 @@
-//! Judges a recording: one file a rule. Nothing here does I/O, and every threshold is in [`crate::thresholds`].
+//! Judges a recording or a trace: one file a rule, and one table of them. Nothing here does I/O.
 
 mod binding_not_applied;
-mod case;
 mod cgroup_throttled;
-mod contention;
+mod context;
 mod context_switch_storm;
-pub mod copy_bound;
+mod copy_bound;
 mod critical_thread_waits;
 mod culprits;
 mod device_unhealthy;
@@ -17,7 +16,10 @@ mod input_starved;
 mod io_shares_compute;
 mod irq_on_critical_cpu;
 mod mask_collapsed;
+mod masks;
 mod memory_stall;
+mod merge;
+mod needs;
 mod ranks_overlap;
 mod remote_cpu;
 mod remote_memory;
@@ -28,124 +30,122 @@ mod storage_cause;
 mod straggler;
 mod time_lost;
 mod unbound;
+mod verdict;
+mod waits;
 mod wording;
-
-use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
-use self::case::Case;
+use self::{context::Context, needs::Need};
 pub use self::{
+    copy_bound::{overlap_limit, severity as copy_bound_severity},
     finding::{Basis, Finding, Severity},
+    needs::MissingData,
     time_lost::{TimeLost, stands_out},
+    verdict::Verdict,
 };
-use crate::{
-    model::{Model, evidence::Evidence, selection::Selection},
-    replay::recording::Recording,
-};
+use crate::model::trace::Trace;
 
-/// Each rule's name in Rust, its id, and its module. A rule may refer to the findings of those above it.
 macro_rules! rules {
-    ($($name:ident $id:literal $module:ident,)*) => {
+    ($($subject:ident { $($name:ident $id:literal $file:ident, [$($need:ident),*], [$($effect:expr),*], $binding:ident;)* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Rule { $($name),* }
+        pub enum Rule { $($($name,)*)* }
 
         impl Rule {
-            pub const ALL: &[Self] = &[$(Self::$name),*];
+            const ALL: &[Self] = &[$($(Self::$name,)*)*];
 
-            pub fn id(self) -> &'static str {
-                match self { $(Self::$name => $id),* }
-            }
-
-            fn judge(self, case: &Case) -> Judgement {
-                match self { $(Self::$name => $module::judge(case)),* }
+            fn entry(self) -> Entry {
+                use Rule::*;
+                match self {$($($name => Entry {
+                    id: $id,
+                    judge: Judge::$subject($file::judge),
+                    needs: &[$(Need::$need),*],
+                    explains: |_other| false $(|| $effect.as_ref().contains(&_other))*,
+                    binding: Binding::$binding,
+                },)*)*}
             }
         }
     };
 }
 
+// Each rule with its id, its file, the data that it needs, the rules whose findings it can explain, and whether binding
+// can help. A rule is shown the findings of those that explain it, and no others.
 rules! {
-    CgroupThrottled "cgroup-throttled" cgroup_throttled,
-    MaskCollapsed "mask-collapsed" mask_collapsed,
-    CriticalThreadWaits "critical-thread-waits" critical_thread_waits,
-    SqTaskContention "sq-task-contention" sq_task_contention,
-    RanksOverlap "ranks-overlap" ranks_overlap,
-    IoSharesCompute "io-shares-compute" io_shares_compute,
-    IrqOnCriticalCpu "irq-on-critical-cpu" irq_on_critical_cpu,
-    SmtSiblingBusy "smt-sibling-busy" smt_sibling_busy,
-    BindingNotApplied "binding-not-applied" binding_not_applied,
-    RemoteCpu "remote-cpu" remote_cpu,
-    Unbound "unbound" unbound,
-    RemoteMemory "remote-memory" remote_memory,
-    ContextSwitchStorm "context-switch-storm" context_switch_storm,
-    MemoryStall "memory-stall" memory_stall,
-    InputStarved "input-starved" input_starved,
-    SlowDisk "slow-disk" slow_disk,
-    DeviceUnhealthy "device-unhealthy" device_unhealthy,
-    DispatchBlocked "dispatch-blocked" dispatch_blocked,
-    HostBound "host-bound" host_bound,
-    Straggler "straggler" straggler,
-    HostSettings "host-settings" host_settings,
+    Recording {
+        CgroupThrottled "cgroup-throttled" cgroup_throttled, [Job, Intervals, Cgroups], [SmtSiblingBusy, IDLING], No;
+        MaskCollapsed "mask-collapsed" mask_collapsed, [Waits], [IoSharesCompute, CROWDING, IDLING], Yes;
+        CriticalThreadWaits "critical-thread-waits" critical_thread_waits, [Job, Waits], [CROWDING, IDLING], Yes;
+        SqTaskContention "sq-task-contention" sq_task_contention, [QueueTasks], [CROWDING, IDLING], Yes;
+        RanksOverlap "ranks-overlap" ranks_overlap, [Job], [CROWDING, IDLING], Yes;
+        IoSharesCompute "io-shares-compute" io_shares_compute, [Job, Intervals], [CROWDING, IDLING], Yes;
+        IrqOnCriticalCpu "irq-on-critical-cpu" irq_on_critical_cpu, [Job, Interrupts], [CROWDING, IDLING], Yes;
+        SmtSiblingBusy "smt-sibling-busy" smt_sibling_busy, [Job, Intervals, Cores], [ContextSwitchStorm, Straggler], Yes;
+        BindingNotApplied "binding-not-applied" binding_not_applied, [Job, Environment], [Unbound, Straggler], Yes;
+        RemoteCpu "remote-cpu" remote_cpu, [Job, DeviceNodes], [Unbound, RemoteMemory, Straggler], Yes;
+        Unbound "unbound" unbound, [Job, Intervals], [Straggler], Yes;
+        RemoteMemory "remote-memory" remote_memory, [Job, MemoryByNode], [ContextSwitchStorm, Straggler], Yes;
+        ContextSwitchStorm "context-switch-storm" context_switch_storm, [Job, Intervals], [Straggler], Yes;
+        MemoryStall "memory-stall" memory_stall, [Job, Intervals, Reclaim], [InputStarved, SlowDisk, IDLING], No;
+        InputStarved "input-starved" input_starved, [Job, DeviceLoad, LoadersDisks], [SlowDisk, IDLING], No;
+        SlowDisk "slow-disk" slow_disk, [Job, Intervals, DispatchDisks, LoadersDisks], [IDLING], No;
+        DeviceUnhealthy "device-unhealthy" device_unhealthy, [DeviceHealth], [], No;
+        DispatchBlocked "dispatch-blocked" dispatch_blocked, [Job, DeviceLoad], [HostBound, Straggler], No;
+        HostBound "host-bound" host_bound, [Job, DeviceLoad, Waits], [Straggler], No;
+        Straggler "straggler" straggler, [Job, Waits, Peers], [], Yes;
+        HostSettings "host-settings" host_settings, [Settings], [], Yes;
+    }
+    Trace {
+        CopyBound "copy-bound" copy_bound, [], [], No;
+    }
+}
+
+/// What a rank shows whenever it, or a peer, loses time.
+const IDLING: [Rule; 3] = [Rule::DispatchBlocked, Rule::HostBound, Rule::Straggler];
+/// What a culprit on a thread's CPU also causes.
+const CROWDING: [Rule; 2] = [Rule::SmtSiblingBusy, Rule::ContextSwitchStorm];
+
+struct Entry {
+    id: &'static str,
+    judge: Judge,
+    needs: &'static [Need],
+    explains: fn(Rule) -> bool,
+    binding: Binding,
+}
+
+enum Judge {
+    Recording(fn(&Context) -> Vec<Finding>),
+    Trace(fn(&Trace) -> Vec<Finding>),
+}
+
+#[derive(PartialEq)]
+enum Binding {
+    Yes,
+    No,
 }
 
 impl Rule {
+    pub fn id(self) -> &'static str {
+        self.entry().id
+    }
+
+    fn explains(self, other: Self) -> bool {
+        (self.entry().explains)(other)
+    }
+
     /// Whether no placement of threads can cure what it finds.
     pub fn is_beyond_binding(self) -> bool {
-        use Rule::{CgroupThrottled, DeviceUnhealthy, DispatchBlocked, HostBound, InputStarved, MemoryStall, SlowDisk};
-        matches!(
-            self,
-            CgroupThrottled | HostBound | MemoryStall | DispatchBlocked | DeviceUnhealthy | InputStarved | SlowDisk
-        )
+        self.entry().binding == Binding::No
+    }
+}
+
+impl AsRef<[Rule]> for Rule {
+    fn as_ref(&self) -> &[Rule] {
+        std::slice::from_ref(self)
     }
 }
 
 impl Serialize for Rule {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.id())
-    }
-}
-
-/// What a rule lacks, and how to get it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Lack {
-    pub reason: &'static str,
-    pub remedy: &'static str,
-}
-
-type Judgement = Result<Vec<Finding>, Lack>;
-
-pub struct Verdict {
-    /// The worst first.
-    pub findings: Vec<Finding>,
-    pub skipped: Vec<(Rule, Lack)>,
-    /// The rules that had their data and found nothing.
-    pub passed: Vec<Rule>,
-    /// By the rank's position in the model's processes.
-    pub time_lost: BTreeMap<usize, TimeLost>,
-}
-
-impl Verdict {
-    /// With a selection, only those processes count as victims. Culprits are sought on the whole host.
-    pub fn reach(recording: &Recording, model: &Model, evidence: &Evidence, selection: Option<&Selection>) -> Self {
-        let mut case = Case::new(recording, model, evidence, selection);
-        let (mut skipped, mut passed) = (Vec::new(), Vec::new());
-        for &rule in Rule::ALL {
-            match rule.judge(&case) {
-                Err(lack) => skipped.push((rule, lack)),
-                Ok(findings) if findings.is_empty() => passed.push(rule),
-                Ok(findings) => {
-                    let merged = finding::merge_by_cause(&case, findings);
-                    case.findings.extend(merged);
-                }
-            }
-        }
-        // Ties go by thread and not by name, so that a redacted copy gives the same order.
-        let first_victim = |finding: &Finding| finding.victims.first().map(|victim| victim.thread);
-        case.findings.sort_by_key(|finding| (std::cmp::Reverse(finding.weight()), finding.rule, first_victim(finding)));
-        Self { time_lost: time_lost::of_ranks(&case), findings: case.findings, skipped, passed }
-    }
-
-    pub fn severity(&self) -> Option<Severity> {
-        self.findings.iter().map(|finding| finding.severity).max()
     }
 }

@@ -6,78 +6,77 @@ use language::sentences;
 use schema::host::CpuSet;
 
 use super::{
-    Finding, Judgement, Rule, Severity,
-    case::Case,
-    contention::waits_of,
-    mask_collapsed::collapse_of,
+    Finding, Rule, Severity,
+    context::Context,
+    masks::collapsed_mask,
+    waits::waits_of,
     wording::{advised, cpu_list, node_list, sentence},
 };
-use crate::{model::jobs::Rank, thresholds::ROOMY_CPUS_PER_RANK};
+use crate::{ids::ThreadIndex, model::jobs::Rank, thresholds::ROOMY_CPUS_PER_RANK};
 
 const RULE: Rule = Rule::RanksOverlap;
 
 /// A rank's thread that is held to some CPUs.
-struct Claim<'a> {
+struct BoundThread<'a> {
     rank: &'a Rank,
-    thread: usize,
+    thread: ThreadIndex,
     mask: CpuSet,
 }
 
-pub fn judge(case: &Case) -> Judgement {
-    case.need_job()?;
+pub fn judge(cx: &Context) -> Vec<Finding> {
     let of_rank =
-        |rank| case.threads_of(rank).into_iter().map(move |thread| Claim { rank, thread, mask: case.mask(thread) });
-    let mut claims: Vec<Claim> = case.model.jobs.ranks.iter().flat_map(of_rank).collect();
-    claims.retain(|claim| case.machine.is_confining(&claim.mask) && collapse_of(case, &claim.mask).is_none());
-    // The narrowest first, so that a finding leads with its plainest clash.
-    claims.sort_by_key(|claim| claim.mask.len());
+        |rank| cx.threads_of(rank).into_iter().map(move |thread| BoundThread { rank, thread, mask: cx.mask(thread) });
+    let mut all_bound: Vec<BoundThread> = cx.model.jobs.ranks.iter().flat_map(of_rank).collect();
+    all_bound.retain(|bound| cx.machine.is_confining(&bound.mask) && collapsed_mask(cx, &bound.mask).is_none());
+    // The narrowest first, so that a finding leads with its plainest overlap.
+    all_bound.sort_by_key(|bound| bound.mask.len());
 
-    let measured = waits_of(case, RULE).map(|wait| {
-        let finding = wait.finding(case);
+    let measured = waits_of(cx, RULE).map(|wait| {
+        let finding = wait.finding(cx);
         let other = finding.culprits.first().map(|culprit| culprit.thread);
-        finding.noting(other.and_then(|other| containers(case, wait.thread, other)))
+        finding.with_evidence(other.and_then(|other| containers(cx, wait.thread, other)))
     });
     let exposed =
-        claims.iter().filter(|claim| case.shows(claim.thread)).filter_map(|claim| clash(case, claim, &claims));
-    let claimed = claims.iter().fold(CpuSet::default(), |all, claim| all.union(&claim.mask));
-    let unclaimed: CpuSet = case
+        all_bound.iter().filter(|bound| cx.shows(bound.thread)).filter_map(|bound| overlap(cx, bound, &all_bound));
+    let used = all_bound.iter().fold(CpuSet::default(), |all, bound| all.union(&bound.mask));
+    let unused: CpuSet = cx
         .machine
         .nodes
         .iter()
-        .filter(|node| !node.cpus.is_empty() && node.cpus.intersection(&claimed).is_empty())
+        .filter(|node| !node.cpus.is_empty() && node.cpus.intersection(&used).is_empty())
         .map(|node| node.id)
         .collect();
-    let unclaimed = (!unclaimed.is_empty()).then(|| t!("No rank is bound to {nodes}.", nodes = node_list(&unclaimed)));
+    let unused = (!unused.is_empty()).then(|| t!("No rank is bound to {nodes}.", nodes = node_list(&unused)));
     let remedy = advised(t!("Give each rank CPUs of its own, by its device's physical id and not by its index in a \
                              container."));
-    Ok(measured.chain(exposed).map(|finding| finding.noting(unclaimed.clone()).remedy(&remedy)).collect())
+    measured.chain(exposed).map(|finding| finding.with_evidence(unused.clone()).with_remedy(&remedy)).collect()
 }
 
-fn clash(case: &Case, claim: &Claim, claims: &[Claim]) -> Option<Finding> {
+fn overlap(cx: &Context, bound: &BoundThread, all_bound: &[BoundThread]) -> Option<Finding> {
     let is_launchers =
-        |one: &Claim| case.process(one.rank.process).parent.is_some_and(|parent| case.main_mask(parent) == one.mask);
+        |one: &BoundThread| cx.process(one.rank.process).parent.is_some_and(|parent| cx.main_mask(parent) == one.mask);
     // A thread that kept its launcher's roomy mask is not bound at all, and steps around a pinned one.
     let is_free =
-        |one: &Claim| is_launchers(one) && one.mask.len() >= ROOMY_CPUS_PER_RANK * case.model.jobs.ranks.len();
-    let is_rival = |other: &&Claim| {
-        (other.mask == claim.mask || !is_free(other) && !is_free(claim))
-            && other.rank.process != claim.rank.process
-            && case.lived_together(claim.thread, other.thread)
-            && !other.mask.intersection(&claim.mask).is_empty()
-            && case.is_active(other.thread) >= case.is_active(claim.thread)
+        |one: &BoundThread| is_launchers(one) && one.mask.len() >= ROOMY_CPUS_PER_RANK * cx.model.jobs.ranks.len();
+    let is_rival = |other: &&BoundThread| {
+        (other.mask == bound.mask || !is_free(other) && !is_free(bound))
+            && other.rank.process != bound.rank.process
+            && cx.lived_together(bound.thread, other.thread)
+            && !other.mask.intersection(&bound.mask).is_empty()
+            && cx.is_active(other.thread) >= cx.is_active(bound.thread)
     };
-    let rivals: Vec<&Claim> = claims.iter().filter(is_rival).collect();
+    let rivals: Vec<&BoundThread> = all_bound.iter().filter(is_rival).collect();
     let first = rivals.first()?;
     let rank_count = 1 + rivals.iter().map(|other| other.rank.process).collect::<BTreeSet<_>>().len();
-    let all = || rivals.iter().copied().chain([claim]);
+    let all = || rivals.iter().copied().chain([bound]);
     let is_roomy = all().all(|one| one.mask.len() >= ROOMY_CPUS_PER_RANK * rank_count);
-    let launchers: BTreeSet<_> = all().map(|one| case.process(one.rank.process).parent).collect();
+    let launchers: BTreeSet<_> = all().map(|one| cx.process(one.rank.process).parent).collect();
     if is_roomy && launchers.len() == 1 && all().all(is_launchers) {
         return None;
     }
-    let is_usual = is_roomy && all().all(|one| shares_own_nodes(case, one, rank_count));
-    let (who, other) = (case.who(claim.thread), case.who(first.thread));
-    let cpus = cpu_list(&claim.mask.intersection(&first.mask));
+    let is_usual = is_roomy && all().all(|one| shares_own_nodes(cx, one, rank_count));
+    let (who, other) = (cx.who(bound.thread), cx.who(first.thread));
+    let cpus = cpu_list(&bound.mask.intersection(&first.mask));
     let mut summary = match rank_count - 2 {
         0 => t!("{who} is bound to {cpus}, and so is {other}.", who, cpus, other),
         more => tn!(
@@ -92,24 +91,28 @@ fn clash(case: &Case, claim: &Claim, claims: &[Claim]) -> Option<Finding> {
     if is_usual {
         summary = sentences([summary, t!("Ranks often share a whole node like this, and there is room for all.")]);
     }
-    let severity = Severity::warning_if(!is_usual && case.is_active(claim.thread));
-    let finding = Finding::exposure(RULE, severity, sentence(summary)).touching([claim.thread]);
-    let finding = finding.touching(Some(first.thread).filter(|&other| case.shows(other)));
-    Some(finding.blaming(rivals.iter().map(|other| other.thread)).noting(containers(case, claim.thread, first.thread)))
+    let severity = Severity::warning_if(!is_usual && cx.is_active(bound.thread));
+    let finding = Finding::exposure(RULE, severity, sentence(summary)).with_victims([bound.thread]);
+    let finding = finding.with_victims(Some(first.thread).filter(|&other| cx.shows(other)));
+    Some(finding.with_culprits(rivals.iter().map(|other| other.thread)).with_evidence(containers(
+        cx,
+        bound.thread,
+        first.thread,
+    )))
 }
 
 /// Whether the mask is whole nodes that hold the rank's device; or, where that is unknown, no more than their share of ranks.
-fn shares_own_nodes(case: &Case, claim: &Claim, rank_count: usize) -> bool {
-    let nodes = case.machine.nodes_of(&claim.mask);
-    let device_node = claim.rank.devices.first().and_then(|&id| case.device(id)?.node);
-    let node_count = case.machine.nodes_of(&case.machine.online).len().max(1);
-    let fair_count = case.model.jobs.ranks.len().max(case.model.hardware.devices.list.len()).div_ceil(node_count);
-    case.cpus_of_nodes(&nodes) == claim.mask
+fn shares_own_nodes(cx: &Context, bound: &BoundThread, rank_count: usize) -> bool {
+    let nodes = cx.machine.nodes_of(&bound.mask);
+    let device_node = bound.rank.devices.first().and_then(|&id| cx.device(id)?.node);
+    let node_count = cx.machine.nodes_of(&cx.machine.online).len().max(1);
+    let fair_count = cx.model.jobs.ranks.len().max(cx.model.hardware.devices.list.len()).div_ceil(node_count);
+    cx.cpus_of_nodes(&nodes) == bound.mask
         && device_node.map_or(rank_count <= fair_count * nodes.len(), |node| nodes.contains(node))
 }
 
-fn containers(case: &Case, one: usize, other: usize) -> Option<String> {
-    let [one, other] = [one, other].map(|thread| case.process(case.process_of(thread)).container());
+fn containers(cx: &Context, one: ThreadIndex, other: ThreadIndex) -> Option<String> {
+    let [one, other] = [one, other].map(|thread| cx.process(cx.process_of(thread)).container());
     let (one, other) = one.zip(other).filter(|(one, other)| one != other)?;
     Some(t!(
         "They are in different containers ({one} and {other}), so neither one's binder sees the other.",

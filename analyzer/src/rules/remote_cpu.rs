@@ -3,8 +3,8 @@
 use schema::host::CpuSet;
 
 use super::{
-    Finding, Judgement, Lack, Rule, Severity,
-    case::Case,
+    Finding, Rule, Severity,
+    context::Context,
     wording::{advised, cpu_list, node_list, sentence},
 };
 use crate::{
@@ -15,31 +15,18 @@ use crate::{
     thresholds::NEAR_DISTANCE,
 };
 
-pub fn judge(case: &Case) -> Judgement {
-    case.need_job()?;
-    if case.machine.nodes.len() > 1 && !case.ranks().any(|rank| near_nodes(case, rank).is_some()) {
-        return Err(match case.ranks().any(|rank| !rank.devices.is_empty()) {
-            true => Lack {
-                reason: t_str!("the host does not say which node each device is on"),
-                remedy: t_str!("Find that in the server's manual, and compare it with `analyzer affinity`"),
-            },
-            false => Lack {
-                reason: t_str!("no rank is matched to a device"),
-                remedy: t_str!("Record on the host, with the vendor's tool on PATH"),
-            },
-        });
-    }
-    Ok(case.ranks().filter_map(|rank| finding(case, rank)).collect())
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    cx.ranks().filter_map(|rank| finding(cx, rank)).collect()
 }
 
 /// The nodes of the rank's devices, and those that are as good. `None` if any is unknown.
-pub fn near_nodes(case: &Case, rank: &Rank) -> Option<CpuSet> {
-    let each = rank.devices.iter().map(|&id| nodes_near(case, case.device(id)?));
+pub fn near_nodes(cx: &Context, rank: &Rank) -> Option<CpuSet> {
+    let each = rank.devices.iter().map(|&id| nodes_near(cx, cx.device(id)?));
     each.collect::<Option<Vec<_>>>()?.into_iter().reduce(|all, nodes| all.union(&nodes))
 }
 
-fn nodes_near(case: &Case, device: &Device) -> Option<CpuSet> {
-    let machine = case.machine;
+fn nodes_near(cx: &Context, device: &Device) -> Option<CpuSet> {
+    let machine = cx.machine;
     let Some(home) = device.node.and_then(|node| machine.node(node)) else {
         return device.local_cpus.as_ref().map(|cpus| machine.nodes_of(cpus));
     };
@@ -56,7 +43,7 @@ fn nodes_near(case: &Case, device: &Device) -> Option<CpuSet> {
         let is_next = device.vendor == Vendor::Ascend
             && others().count() >= 3
             && Some(node.id) == home.id.checked_add(1)
-            && case.model.hardware.devices.list.iter().all(|other| other.node != Some(node.id));
+            && cx.model.hardware.devices.list.iter().all(|other| other.node != Some(node.id));
         distance(node.id).is_some_and(|distance| distance < NEAR_DISTANCE)
             || package.is_some_and(|package| node.cpus.is_subset(package))
             || is_nearest && (is_next || home.cpus.is_empty())
@@ -64,31 +51,30 @@ fn nodes_near(case: &Case, device: &Device) -> Option<CpuSet> {
     Some(near.map(|node| node.id).chain([home.id]).collect())
 }
 
-fn finding(case: &Case, rank: &Rank) -> Option<Finding> {
-    let (near, device) = (near_nodes(case, rank)?, case.device(*rank.devices.first()?)?);
-    let mut threads = case.threads_of(rank);
+fn finding(cx: &Context, rank: &Rank) -> Option<Finding> {
+    let (near, device) = (near_nodes(cx, rank)?, cx.device(*rank.devices.first()?)?);
+    let mut threads = cx.threads_of(rank);
     threads.retain(|&thread| {
-        let nodes = case.machine.nodes_of(&case.mask(thread));
+        let nodes = cx.machine.nodes_of(&cx.mask(thread));
         !nodes.is_empty() && nodes.intersection(&near).is_empty()
     });
     let (&thread, local_cpus) =
-        (threads.first()?, device.local_cpus.clone().unwrap_or_else(|| case.cpus_of_nodes(&near)));
-    let (mask, home) = (case.mask(thread), case.machine.nodes_of(&local_cpus));
-    let nodes = case.machine.nodes_of(&mask);
+        (threads.first()?, device.local_cpus.clone().unwrap_or_else(|| cx.cpus_of_nodes(&near)));
+    let (mask, home) = (cx.mask(thread), cx.machine.nodes_of(&local_cpus));
+    let nodes = cx.machine.nodes_of(&mask);
     let summary = t!(
         "{who} {is_confined} on {nodes}, but the device is on {home} ({cpus}).",
-        who = case.who(thread),
-        is_confined = case.confinement(&mask),
+        who = cx.who(thread),
+        is_confined = cx.confinement(&mask),
         nodes = node_list(&nodes),
         home = node_list(&home),
         cpus = cpu_list(&local_cpus)
     );
-    let distance = device
-        .node
-        .and_then(|home| nodes.iter().filter_map(|node| case.machine.node(home)?.distances.get(&node)).min());
+    let distance =
+        device.node.and_then(|home| nodes.iter().filter_map(|node| cx.machine.node(home)?.distances.get(&node)).min());
     let distance = distance.map(|distance| t!("The NUMA distance is {distance}, where local is 10.", distance));
     let neighbours = device_list(
-        case.model.hardware.devices.list.iter().filter(|other| other.node.is_some_and(|node| nodes.contains(node))),
+        cx.model.hardware.devices.list.iter().filter(|other| other.node.is_some_and(|node| nodes.contains(node))),
     );
     let neighbours = (!neighbours.is_empty()).then(|| t!("Those CPUs are beside {neighbours}.", neighbours));
     let visible = rank.visible_id.filter(|&index| index != device.id).map(|index| {
@@ -98,7 +84,7 @@ fn finding(case: &Case, rank: &Rank) -> Option<Finding> {
             index
         )
     });
-    let finding = Finding::exposure(Rule::RemoteCpu, Severity::warning_if(case.is_active(thread)), sentence(summary));
-    let finding = finding.touching(threads).noting([distance, neighbours, visible].into_iter().flatten());
-    Some(finding.remedy(advised(t!("Bind each rank to its device's node."))))
+    let finding = Finding::exposure(Rule::RemoteCpu, Severity::warning_if(cx.is_active(thread)), sentence(summary));
+    let finding = finding.with_victims(threads).with_evidence([distance, neighbours, visible].into_iter().flatten());
+    Some(finding.with_remedy(advised(t!("Bind each rank to its device's node."))))
 }

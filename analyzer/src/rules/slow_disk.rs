@@ -1,75 +1,66 @@
-//! The job waits for slow storage, in a way that `input-starved` has not told.
+//! The job waits for slow storage, in a way that `input-starved` does not cover.
 
 use language::sentences;
 
 use super::{
-    Finding, Judgement, Rule, Severity,
-    case::Case,
-    storage_cause::{Cause, Party},
+    Finding, Rule, Severity,
+    context::Context,
+    storage_cause::{SlowStorage, Waiters},
     wording::{percent, sentence},
 };
-use crate::model::evidence::blocking::Crew;
+use crate::model::evidence::io_waits::RankIoWaits;
 
-pub fn judge(case: &Case) -> Judgement {
-    case.need_job()?;
-    case.need_intervals()?;
-    let crews = case.evidence.blocking.crews.iter();
-    let findings = crews.flat_map(|crew| [of_critical_thread(case, crew), of_loaders(case, crew)]).flatten();
-    let findings: Vec<Finding> = findings.collect();
-    let is_starved = |one: &Finding| {
-        let mut starvations = case.findings.iter().filter(|other| other.rule == Rule::InputStarved);
-        starvations.any(|other| {
-            other.cause == one.cause && other.severity >= one.severity && other.spells.overlaps(&one.spells)
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    let by_rank = cx.evidence.io_waits.by_rank.iter();
+    let findings = by_rank.flat_map(|waits| [of_critical_thread(cx, waits), of_loaders(cx, waits)]).flatten();
+    let is_explained = |one: &Finding| {
+        cx.causes.iter().any(|other| {
+            other.cause == one.cause && other.severity >= one.severity && other.incidents.overlaps(&one.incidents)
         })
     };
-    if findings.is_empty() {
-        case.need_known_storage(Party::Critical)?;
-        case.need_known_storage(Party::Loaders)?;
-    }
-    Ok(findings.into_iter().filter(|finding| !is_starved(finding)).collect())
+    findings.filter(|finding| !is_explained(finding)).collect()
 }
 
 /// It reads the data itself, loads weights, or writes a checkpoint.
-fn of_critical_thread<'a>(case: &Case<'a>, crew: &'a Crew) -> Option<Finding> {
-    let cause = Cause::find(case, crew, Party::Critical)?;
-    let (blocked, thread) = (&cause.holdup.blocked, *cause.threads().first()?);
-    if !case.shows(thread) || case.is_told_of(crew, &[Rule::MemoryStall, Rule::InputStarved], blocked) {
+fn of_critical_thread<'a>(cx: &Context<'a>, rank_waits: &'a RankIoWaits) -> Option<Finding> {
+    let slow = SlowStorage::find(cx, rank_waits, Waiters::Critical)?;
+    let (blocked, thread) = (&slow.stall.blocked, *slow.threads().first()?);
+    if !cx.shows(thread) || cx.explains_io_wait(rank_waits, blocked) {
         return None;
     }
     let summary = t!(
         "{who} was blocked on {place} {share} of the time, {when}.",
-        who = case.who(thread),
-        place = cause.name(),
+        who = cx.who(thread),
+        place = slow.name(),
         share = percent(blocked.share()),
-        when = case.when(blocked)
+        when = cx.when(blocked)
     );
-    let finding = Finding::measured(Rule::SlowDisk, case.severity(blocked)?, sentence(summary));
-    Some(cause.explain(case, finding.costing(thread, blocked), Party::Critical))
+    let finding = Finding::measured(Rule::SlowDisk, cx.severity(blocked)?, sentence(summary));
+    Some(slow.explain(cx, finding.with_loss(thread, blocked), Waiters::Critical))
 }
 
 /// Loaders work ahead, so their waiting costs nothing until the device runs dry.
-fn of_loaders<'a>(case: &Case<'a>, crew: &'a Crew) -> Option<Finding> {
-    let cause = Cause::find(case, crew, Party::Loaders)?;
-    let (blocked, unwatched) = (&cause.holdup.blocked, &cause.holdup.unwatched);
-    let rank = crew.rank.map(|rank| &case.model.jobs.ranks[rank]);
-    let process = rank.map(|rank| rank.process).or_else(|| Some(case.process_of(*cause.threads().first()?)))?;
-    if !case.shows_process(process) || !case.is_lasting(blocked) || case.is_told_of(crew, &[Rule::MemoryStall], blocked)
-    {
+fn of_loaders<'a>(cx: &Context<'a>, rank_waits: &'a RankIoWaits) -> Option<Finding> {
+    let slow = SlowStorage::find(cx, rank_waits, Waiters::Loaders)?;
+    let (blocked, unknown_cost) = (&slow.stall.blocked, &slow.stall.unknown_cost);
+    let rank = rank_waits.rank.map(|rank| &cx.model.jobs.ranks[rank]);
+    let process = rank.map(|rank| rank.process).or_else(|| Some(cx.process_of(*slow.threads().first()?)))?;
+    if !cx.model.is_selected(process) || !cx.is_lasting(blocked) || cx.explains_io_wait(rank_waits, blocked) {
         return None;
     }
     let waiting = t!(
         "The readers of {owner} were blocked on {place} {share} of the time, {when}.",
-        owner = rank.map_or_else(|| case.process_name(process), |rank| case.rank_name(rank)),
-        place = cause.name(),
+        owner = rank.map_or_else(|| cx.process_name(process), |rank| cx.rank_name(rank)),
+        place = slow.name(),
         share = percent(blocked.share()),
-        when = case.when(blocked)
+        when = cx.when(blocked)
     );
     // What works beside the ranks, such as a launcher's download, feeds no device.
-    let may_cost = case.is_lasting(unwatched) && (rank.is_some() || case.model.jobs.ranks.is_empty());
+    let may_cost = cx.is_lasting(unknown_cost) && (rank.is_some() || cx.model.jobs.ranks.is_empty());
     let (severity, cost) = match may_cost {
-        true => (case.severity(unwatched)?, t!("Whether a device idled meanwhile is unknown.")),
+        true => (cx.severity(unknown_cost)?, t!("Whether a device idled meanwhile is unknown.")),
         false => (Severity::Note, t!("No device was seen to run short of data.")),
     };
     let finding = Finding::exposure(Rule::SlowDisk, severity, sentences([waiting, cost]));
-    Some(cause.explain(case, finding.during(blocked), Party::Loaders))
+    Some(slow.explain(cx, finding.with_incidents(blocked), Waiters::Loaders))
 }

@@ -5,78 +5,74 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Finding, Judgement, Lack, Rule, Severity,
-    case::Case,
+    Finding, Rule, Severity,
+    context::Context,
     finding::{Loss, Victim},
-    time_lost::{held_up_share, stands_out},
+    time_lost::{stalled_share, stands_out},
     wording::{percent, sentence},
 };
-use crate::{format::stem, model::jobs::Rank, thresholds::*};
+use crate::{format::stem, ids::ThreadIndex, model::jobs::Rank, thresholds::*};
 
 /// A rank, by its worst thread for each measure.
-struct Fare<'a> {
+pub struct RankMeasures<'a> {
     rank: &'a Rank,
-    lost_share: (f64, usize),
-    preemptions_per_s: (f64, usize),
+    lost_share: (f64, ThreadIndex),
+    preemptions_per_s: (f64, ThreadIndex),
 }
 
-pub fn judge(case: &Case) -> Judgement {
-    case.need_job()?;
-    case.need_waits()?;
-    let ranks = &case.model.jobs.ranks;
-    let mut by_job = BTreeMap::<_, Vec<Fare>>::new();
+/// The ranks of each job that has enough of them to compare.
+pub fn peers_by_job<'a>(cx: &Context<'a>) -> Vec<Vec<RankMeasures<'a>>> {
+    let ranks = &cx.model.jobs.ranks;
+    let mut by_job = BTreeMap::<_, Vec<RankMeasures>>::new();
     for rank in ranks {
         // Ranks that no launcher holds together are peers if they run the same program.
         let is_alone = ranks.iter().filter(|other| other.job == rank.job).count() == 1;
-        let job = if is_alone { Err(stem(&case.process(rank.process).name)) } else { Ok(rank.job) };
-        by_job.entry(job).or_default().extend(fare(case, rank));
+        let job = if is_alone { Err(stem(&cx.process(rank.process).name)) } else { Ok(rank.job) };
+        by_job.entry(job).or_default().extend(measure(cx, rank));
     }
-    by_job.retain(|_, fares| fares.len() >= LEAST_PEERS);
-    if by_job.is_empty() {
-        return Err(Lack {
-            reason: t_str!("no job has three active ranks here to compare"),
-            remedy: t_str!("Record a host with more of the job's ranks"),
-        });
-    }
-    let outliers = |fares: &Vec<Fare>| {
-        let found: Vec<Finding> = fares.iter().filter_map(|fare| finding(case, fare, fares)).collect();
-        if found.len() <= (fares.len() / PEERS_PER_STRAGGLER).max(1) { found } else { Vec::new() }
-    };
-    Ok(by_job.values().flat_map(outliers).filter(|finding| case.shows(finding.victims[0].thread)).collect())
+    by_job.into_values().filter(|peers| peers.len() >= LEAST_PEERS).collect()
 }
 
-fn fare<'a>(case: &Case, rank: &'a Rank) -> Option<Fare<'a>> {
-    let threads = case.threads_of(rank).into_iter().filter(|&thread| case.is_active(thread));
-    let measures: Vec<(f64, f64, usize)> = threads
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    let outliers = |peers: &Vec<RankMeasures>| {
+        let found: Vec<Finding> = peers.iter().filter_map(|measured| finding(cx, measured, peers)).collect();
+        if found.len() <= (peers.len() / PEERS_PER_STRAGGLER).max(1) { found } else { Vec::new() }
+    };
+    peers_by_job(cx).iter().flat_map(outliers).filter(|finding| cx.shows(finding.victims[0].thread)).collect()
+}
+
+fn measure<'a>(cx: &Context, rank: &'a Rank) -> Option<RankMeasures<'a>> {
+    let threads = cx.threads_of(rank).into_iter().filter(|&thread| cx.is_active(thread));
+    let measures: Vec<(f64, f64, ThreadIndex)> = threads
         .filter_map(|thread| {
-            let (totals, time) = (case.totals(thread), case.evidence.key_times.by_thread.get(&thread)?);
+            let (totals, time) = (cx.totals(thread), cx.evidence.key_times.by_thread.get(&thread)?);
             let preemptions_per_s = time.preemptions.unwrap_or(0) as f64 * 1e6 / totals.observed_us as f64;
-            Some((held_up_share(case, thread)?, preemptions_per_s, thread))
+            Some((stalled_share(cx, thread)?, preemptions_per_s, thread))
         })
         .collect();
-    let worst = |measure: fn(&(f64, f64, usize)) -> f64| {
+    let worst = |measure: fn(&(f64, f64, ThreadIndex)) -> f64| {
         measures.iter().map(|each| (measure(each), each.2)).max_by(|a, b| a.0.total_cmp(&b.0))
     };
-    Some(Fare { rank, lost_share: worst(|each| each.0)?, preemptions_per_s: worst(|each| each.1)? })
+    Some(RankMeasures { rank, lost_share: worst(|each| each.0)?, preemptions_per_s: worst(|each| each.1)? })
 }
 
-fn finding(case: &Case, fare: &Fare, all: &[Fare]) -> Option<Finding> {
-    let median = |measure: fn(&Fare) -> f64| {
+fn finding(cx: &Context, measured: &RankMeasures, all: &[RankMeasures]) -> Option<Finding> {
+    let median = |measure: fn(&RankMeasures) -> f64| {
         let mut values: Vec<f64> =
-            all.iter().filter(|peer| peer.rank.process != fare.rank.process).map(measure).collect();
+            all.iter().filter(|peer| peer.rank.process != measured.rank.process).map(measure).collect();
         values.sort_by(f64::total_cmp);
         values[values.len() / 2]
     };
     let (usual_share, usual_per_s) = (median(|peer| peer.lost_share.0), median(|peer| peer.preemptions_per_s.0));
-    let ((share, slow_thread), (per_s, preempted_thread)) = (fare.lost_share, fare.preemptions_per_s);
-    let lost_us = (share * case.totals(slow_thread).observed_us as f64) as u64;
-    let (name, peers) = (case.rank_name(fare.rank), all.len() - 1);
+    let ((share, slow_thread), (per_s, preempted_thread)) = (measured.lost_share, measured.preemptions_per_s);
+    let lost_us = (share * cx.totals(slow_thread).observed_us as f64) as u64;
+    let (name, peers) = (cx.rank_name(measured.rank), all.len() - 1);
     let finding = if stands_out(share, lost_us, usual_share) {
         let summary = t!(
             "{name} is the straggler: its {thread} was queued or blocked {share} of the time, against {usual_share} \
              for its {peers} peers.",
             name,
-            thread = case.own_name(slow_thread),
+            thread = cx.own_name(slow_thread),
             share = percent(share),
             usual_share = percent(usual_share),
             peers
@@ -88,34 +84,34 @@ fn finding(case: &Case, fare: &Fare, all: &[Fare]) -> Option<Finding> {
             "{name} is the outlier: its {thread} was pre-empted {per_s} times a second, against {usual_per_s} for its \
              {peers} peers. Each time it loses cache.",
             name,
-            thread = case.own_name(preempted_thread),
+            thread = cx.own_name(preempted_thread),
             per_s = format!("{per_s:.0}"),
             usual_per_s = format!("{usual_per_s:.0}"),
             peers
         );
-        Finding::exposure(Rule::Straggler, Severity::Warning, sentence(summary)).touching([preempted_thread])
+        Finding::exposure(Rule::Straggler, Severity::Warning, sentence(summary)).with_victims([preempted_thread])
     } else {
         return None;
     };
     let thread = finding.victims[0].thread;
-    let finding =
-        finding.noting([t!("In collective steps the others wait for it, which profilers show as communication time.")]);
+    let finding = finding
+        .with_evidence([t!("In collective steps the others wait for it, which profilers show as communication time.")]);
     // Where another finding gives the cause, this one adds only what it means for the job.
     let explains_loss =
         |other: &Finding| other.loss().zip(finding.loss()).is_some_and(|(its, all)| 2 * its.lost_us >= all.lost_us);
-    let cause = (case.findings.iter())
-        .filter(|other| other.touches(thread) && other.basis >= finding.basis)
+    let cause = (cx.causes.iter())
+        .filter(|other| other.has_victim(thread) && other.basis >= finding.basis)
         .filter(|other| other.severity > Severity::Note || explains_loss(other))
         .max_by_key(|other| other.weight());
     if let Some(cause) = cause {
         let remedy = t!("See the {rule} finding for the cause.", rule = cause.rule.id());
         let culprits = cause.culprits.iter().map(|culprit| culprit.thread);
-        return Some(Finding { severity: Severity::Note, ..finding }.blaming(culprits).remedy(remedy));
+        return Some(Finding { severity: Severity::Note, ..finding }.with_culprits(culprits).with_remedy(remedy));
     }
-    let slight = case.findings.iter().filter(|other| other.touches(thread)).flat_map(|other| &other.culprits);
+    let slight = cx.causes.iter().filter(|other| other.has_victim(thread)).flat_map(|other| &other.culprits);
     let remedy = t_str!(
         "Look at this rank before the network: compare its CPUs and neighbours with its peers' in `analyzer \
          affinity`."
     );
-    Some(finding.blaming(slight.map(|culprit| culprit.thread)).remedy(remedy))
+    Some(finding.with_culprits(slight.map(|culprit| culprit.thread)).with_remedy(remedy))
 }

@@ -4,16 +4,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Rule, case::Case};
-use crate::{model::jobs::Rank, thresholds::*};
-
-/// What a rank that waits for its peers shows too.
-const SIGNS_OF_WAITING: [Rule; 3] = [Rule::DispatchBlocked, Rule::HostBound, Rule::Straggler];
+use super::{Finding, IDLING, context::Context};
+use crate::{
+    ids::{ProcessIndex, ThreadIndex},
+    model::jobs::Rank,
+    thresholds::*,
+};
 
 pub struct TimeLost {
     pub lost_us: u64,
     /// The worst of the rank's threads. Losses do not add up, since the threads wait for each other.
-    pub thread: usize,
+    pub thread: ThreadIndex,
     /// The position of the finding that explains most of it.
     pub cause: Option<usize>,
 }
@@ -24,34 +25,34 @@ pub fn stands_out(share: f64, lost_us: u64, usual_share: f64) -> bool {
 }
 
 /// The share of its life in which a key thread was queued for a CPU, or blocked in the kernel.
-pub(super) fn held_up_share(case: &Case, thread: usize) -> Option<f64> {
-    let time = case.evidence.key_times.by_thread.get(&thread)?;
-    let split = time.split(case.totals(thread))?;
+pub(super) fn stalled_share(cx: &Context, thread: ThreadIndex) -> Option<f64> {
+    let time = cx.evidence.key_times.by_thread.get(&thread)?;
+    let split = time.split(cx.totals(thread))?;
     Some(split.queued? + if time.blocked_samples >= STRAGGLER_BLOCKED_SAMPLES { split.blocked } else { 0.0 })
 }
 
-/// By the rank's process, for those whose waiting was measured. It is called once the findings are in their order.
-pub(super) fn of_ranks(case: &Case) -> BTreeMap<usize, TimeLost> {
-    case.ranks().filter_map(|rank| Some((rank.process, of_rank(case, rank)?))).collect()
+/// By the rank's process, for those whose waiting was measured.
+pub(super) fn of_ranks(cx: &Context, findings: &[Finding]) -> BTreeMap<ProcessIndex, TimeLost> {
+    cx.ranks().filter_map(|rank| Some((rank.process, of_rank(cx, findings, rank)?))).collect()
 }
 
-fn of_rank(case: &Case, rank: &Rank) -> Option<TimeLost> {
-    let own = |thread| Some(((held_up_share(case, thread)? * case.totals(thread).observed_us as f64) as u64, thread));
-    let held_up = case.threads_of(rank).into_iter().filter_map(own).max()?;
+fn of_rank(cx: &Context, findings: &[Finding], rank: &Rank) -> Option<TimeLost> {
+    let own = |thread| Some(((stalled_share(cx, thread)? * cx.totals(thread).observed_us as f64) as u64, thread));
+    let stalled = cx.threads_of(rank).into_iter().filter_map(own).max()?;
     let found = |(position, finding): (usize, &Finding)| {
         // A driver's queue thread counts for its device's rank. A loader's wait costs nothing until the rank starves.
-        let is_ranks = |thread: usize| {
-            let process = case.process_of(thread);
-            let is_drivers = case.model.jobs.rank_of(process).is_none()
-                && case.model.jobs.members[process].device.is_some_and(|device| rank.devices.contains(&device));
+        let is_ranks = |thread: ThreadIndex| {
+            let process = cx.process_of(thread);
+            let is_drivers = cx.model.jobs.rank_of(process).is_none()
+                && cx.model.jobs.members[process].device.is_some_and(|device| rank.devices.contains(&device));
             process == rank.process || is_drivers
         };
         let victims = finding.victims.iter().filter(|victim| is_ranks(victim.thread));
         let worst = victims.filter_map(|victim| Some((victim.loss?.lost_us, victim.thread))).max();
-        worst.filter(|_| !SIGNS_OF_WAITING.contains(&finding.rule)).map(|worst| (worst, position))
+        worst.filter(|_| !IDLING.contains(&finding.rule)).map(|worst| (worst, position))
     };
-    let explained = case.findings.iter().enumerate().filter_map(found).max();
-    let (lost_us, thread) = explained.map_or(held_up, |(worst, _)| worst.max(held_up));
+    let explained = findings.iter().enumerate().filter_map(found).max();
+    let (lost_us, thread) = explained.map_or(stalled, |(worst, _)| worst.max(stalled));
     let cause = explained.filter(|&((its_us, _), _)| 2 * its_us >= lost_us).map(|(_, position)| position);
     Some(TimeLost { lost_us, thread, cause })
 }

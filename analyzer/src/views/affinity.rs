@@ -11,9 +11,8 @@ use crate::{
     model::{
         Model,
         roles::RoleNames,
-        selection::{Filter, Selection},
+        selection::{ProcessFlags, ProcessSet},
     },
-    replay::recording::Recording,
 };
 
 /// The first eight are those of Ascend's cpu_binding_tools.
@@ -67,13 +66,7 @@ pub struct Wanted {
 
 impl Affinity {
     /// `searched` holds the processes in which data workers are looked for.
-    pub fn new(
-        recording: &Recording,
-        model: &Model,
-        selection: &Selection,
-        searched: &Selection,
-        wanted: &Wanted,
-    ) -> Self {
+    pub fn new(model: &Model, selection: &ProcessSet, searched: &ProcessSet, wanted: &Wanted) -> Self {
         let has_any = |keywords: &[String], name: &str| {
             keywords.iter().any(|keyword| name.to_lowercase().contains(&keyword.to_lowercase()))
         };
@@ -84,7 +77,7 @@ impl Affinity {
             let device = model.jobs.members[position].device.and_then(|id| model.hardware.devices.with_id(id));
             let node = device.and_then(|device| model.hardware.machine.node(device.node?));
             for &thread in &process.threads {
-                let mut row = ThreadRow::new(recording, model, position, thread);
+                let mut row = ThreadRow::new(model, thread);
                 let is_data_worker =
                     has_any(&wanted.datawork_keywords, &row.name) || has_any(&wanted.datawork_keywords, &row.process);
                 let is_key = row.tid == row.pid || model.jobs.roles[thread].is_some_and(|role| role != Role::System);
@@ -114,15 +107,14 @@ impl Affinity {
     }
 
     /// From the CSV of upstream's collector, which knows no ranks.
-    pub fn of_snapshot(snapshot: &Snapshot, role_names: &RoleNames, filter: &Filter) -> Result<Self> {
-        anyhow::ensure!(filter.ranks.is_empty(), "--rank needs a bundle: the CSV has no ranks");
+    pub fn of_snapshot(snapshot: &Snapshot, flags: &ProcessFlags) -> Result<Self> {
+        let (role_names, named) = (RoleNames(&flags.roles), flags.named());
+        anyhow::ensure!(flags.ranks.is_empty(), "--rank needs a bundle: the CSV has no ranks");
         let passes = |row: &&Row| {
-            let is_named = filter
-                .processes
-                .iter()
-                .any(|pattern| pattern.matches_task(row.pid, row.process.as_deref().unwrap_or_default()));
-            (filter.processes.is_empty() || is_named)
-                && (filter.devices.is_empty() || row.npu_id.is_some_and(|id| filter.devices.contains(&id)))
+            let is_named =
+                named.iter().any(|pattern| pattern.matches_task(row.pid, row.process.as_deref().unwrap_or_default()));
+            (named.is_empty() || is_named)
+                && (flags.devices.is_empty() || row.npu_id.is_some_and(|id| flags.devices.contains(&id)))
         };
         let describe = |row: &Row| {
             let [name, process] = [&row.thread, &row.process].map(|name| or_dash(name.as_ref().map(printable)));

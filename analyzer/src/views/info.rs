@@ -66,20 +66,21 @@ struct Recorder {
 }
 
 impl Info {
-    pub fn new(recording: &Recording, model: &Model, size_bytes: u64) -> Self {
-        let (header, ending, machine) = (recording.header(), recording.ending.as_ref(), &model.hardware.machine);
+    pub fn new(model: &Model, size_bytes: u64) -> Self {
+        let (header, ending, machine) =
+            (model.recording.header(), model.recording.ending.as_ref(), &model.hardware.machine);
         let mut info = Self {
-            host: host_name(recording),
+            host: host_name(&model.recording),
             simulated: machine.system.is_simulated,
             samples: model.activity.sample_count,
             threads: model.activity.threads.len(),
             processes: model.processes.list.len(),
-            complete: recording.is_complete(),
-            segments: recording.reader.segments().len().max(1),
+            complete: model.recording.is_complete(),
+            segments: model.recording.reader.segments().len().max(1),
             warnings: model.warnings.iter().map(printable).collect(),
-            start: recording.wall_time(recording.whole.from_us).strftime("%FT%T%:z").to_string(),
-            from_s: seconds(recording.offset_us(model.window.from_us)),
-            to_s: seconds(recording.offset_us(model.window.to_us)),
+            start: model.recording.wall_time(model.recording.whole.from_us).strftime("%FT%T%:z").to_string(),
+            from_s: model.offset_s(model.window.from_us),
+            to_s: model.offset_s(model.window.to_us),
             duration_s: seconds(model.window.length_us()),
             interval_s: seconds(header.interval_us),
             kernel: machine.system.kernel.clone(),
@@ -91,7 +92,7 @@ impl Info {
             labels: header.labels.iter().cloned().collect(),
             format_version: FORMAT_VERSION,
             size_bytes,
-            stream_bytes: recording.reader.stream_sizes().into_iter().collect(),
+            stream_bytes: model.recording.reader.stream_sizes().into_iter().collect(),
             recorder: Recorder {
                 version: header.recorder_version.clone(),
                 arch: header.recorder_arch.clone(),
@@ -106,25 +107,27 @@ impl Info {
             },
             lines: Vec::new(),
         };
-        let lines = info.describe(recording, model).into_iter().filter(|(_, text)| !text.is_empty());
+        let lines = info.describe(model).into_iter().filter(|(_, text)| !text.is_empty());
         info.lines = lines.map(|(label, text)| (label, printable(text))).collect();
         info
     }
 
-    fn describe(&self, recording: &Recording, model: &Model) -> Vec<(&'static str, String)> {
+    fn describe(&self, model: &Model) -> Vec<(&'static str, String)> {
         let system = &model.hardware.machine.system;
         let listed = |parts: &[Option<String>]| comma_separated(parts.iter().flatten());
-        let start = recording.wall_time(recording.whole.from_us).strftime("%F %T %:z").to_string();
-        let (length, interval) =
-            (format_duration_us(recording.whole.length_us()), format_duration_us(recording.header().interval_us));
-        let window = (model.window != recording.whole)
+        let start = model.recording.wall_time(model.recording.whole.from_us).strftime("%F %T %:z").to_string();
+        let (length, interval) = (
+            format_duration_us(model.recording.whole.length_us()),
+            format_duration_us(model.recording.header().interval_us),
+        );
+        let window = (model.window != model.recording.whole)
             .then(|| t!("{from} to {to}", from = offset(self.from_s), to = offset(self.to_s)));
         let seen = [
             tn!(self.samples, "{count} sample", "{count} samples"),
             tn!(self.processes, "{count} process", "{count} processes"),
             tn!(self.threads, "{count} thread", "{count} threads"),
         ];
-        let cost = recording.ending.as_ref().zip(self.recorder.cpu_pct).map(|(ending, cpu_pct)| {
+        let cost = model.recording.ending.as_ref().zip(self.recorder.cpu_pct).map(|(ending, cpu_pct)| {
             let (cpu, memory) = (format_duration_us(ending.cpu_us), format_bytes(ending.peak_resident_bytes));
             t!(
                 "{cpu} of CPU ({cpu_pct}% of one), {memory} of memory, stopped by {reason}",

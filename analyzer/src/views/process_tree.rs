@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::{ranks, ranks::RankRow, table::Table, thread_row::ThreadRow};
 use crate::{
     format::{or_dash, pct, rounded, shortened},
+    ids::{ProcessIndex, ThreadIndex},
     model::{
         Model,
-        selection::{ProcessPattern, Selection},
+        selection::{ProcessPattern, ProcessSet},
     },
-    replay::recording::Recording,
 };
 
 /// Levels below this are drawn at this depth, so that a runaway chain of forks stays readable.
@@ -51,11 +51,11 @@ pub struct TreeProcess {
 
 impl ProcessTree {
     /// The selected processes under their ancestors. `search` keeps the processes, and the threads, that match.
-    pub fn new(recording: &Recording, model: &Model, selection: &Selection, search: Option<&ProcessPattern>) -> Self {
+    pub fn new(model: &Model, selection: &ProcessSet, search: Option<&ProcessPattern>) -> Self {
         let list = &model.processes.list;
-        let threads_of = |position: usize| -> Vec<usize> {
+        let threads_of = |position: ProcessIndex| -> Vec<ThreadIndex> {
             let process = &list[position];
-            let is_found = |&thread: &usize| {
+            let is_found = |&thread: &ThreadIndex| {
                 let thread = &model.activity.threads[thread].thread;
                 search.is_none_or(|pattern| pattern.matches_task(thread.id.tid, &printable(&thread.name)))
             };
@@ -67,10 +67,11 @@ impl ProcessTree {
                 .filter(|thread| selection.contains(&position) && (is_whole || is_found(thread)))
                 .collect()
         };
-        let found: Selection = selection.iter().copied().filter(|&position| !threads_of(position).is_empty()).collect();
-        let shown: Selection = found.iter().flat_map(|&position| model.processes.lineage(position)).collect();
+        let found: ProcessSet =
+            selection.iter().copied().filter(|&position| !threads_of(position).is_empty()).collect();
+        let shown: ProcessSet = found.iter().flat_map(|&position| model.processes.lineage(position)).collect();
 
-        let mut pending: Vec<(usize, usize, Vec<bool>)> = shown
+        let mut pending: Vec<(ProcessIndex, usize, Vec<bool>)> = shown
             .iter()
             .rev()
             .filter(|&&root| list[root].parent.is_none())
@@ -83,10 +84,7 @@ impl ProcessTree {
             pending.extend(
                 children.enumerate().map(|(from_last, &child)| (child, depth + 1, [above, &[from_last > 0]].concat())),
             );
-            let threads = threads_of(position)
-                .into_iter()
-                .map(|thread| ThreadRow::new(recording, model, position, thread))
-                .collect();
+            let threads = threads_of(position).into_iter().map(|thread| ThreadRow::new(model, thread)).collect();
             processes.push(TreeProcess { depth, has_more, threads, ..TreeProcess::new(model, position) });
         }
         Self { processes, ranks: ranks::rows(model, &found), simulated: model.hardware.machine.system.is_simulated }
@@ -134,7 +132,7 @@ impl ProcessTree {
 }
 
 impl TreeProcess {
-    pub(super) fn new(model: &Model, position: usize) -> Self {
+    pub(super) fn new(model: &Model, position: ProcessIndex) -> Self {
         let process = &model.processes.list[position];
         let totals = || process.threads.iter().map(|&thread| &model.activity.threads[thread]);
         let share_pct = |times_us: Vec<u64>| {

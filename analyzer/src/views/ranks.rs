@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::table::Table;
 use crate::{
     format::or_dash,
-    model::{Model, devices::device_list, selection::Selection},
+    model::{Model, devices::device_list, selection::ProcessSet},
 };
 
 #[derive(Serialize)]
@@ -16,7 +16,7 @@ pub struct RankRow {
     job: u32,
     rank: Option<u32>,
     local_rank: Option<u32>,
-    pid: u32,
+    pub pid: u32,
     container_pid: Option<u32>,
     name: String,
     container: Option<String>,
@@ -33,7 +33,7 @@ pub struct RankRow {
     device_labels: String,
 }
 
-pub fn rows(model: &Model, selection: &Selection) -> Vec<RankRow> {
+pub fn rows(model: &Model, selection: &ProcessSet) -> Vec<RankRow> {
     let ranks = model.jobs.ranks.iter().filter(|rank| selection.contains(&rank.process));
     ranks
         .map(|rank| {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::marks::Lane;
+use super::marks::MarkRow;
 use crate::format::rounded;
 
 pub const STRIP_PX: f64 = 16.0;
@@ -70,9 +70,9 @@ impl Strip {
         strip
     }
 
-    pub fn of_marks(lane: Lane) -> Self {
-        let mut strip = Self::new(lane.label, STRIP_PX);
-        for cell in lane.cells {
+    pub fn of_marks(row: MarkRow) -> Self {
+        let mut strip = Self::new(row.label, STRIP_PX);
+        for cell in row.cells {
             // A span with a text is a rule under it, so that the text stays readable.
             let is_rule = cell.text.is_some() && cell.to > cell.from;
             if is_rule {

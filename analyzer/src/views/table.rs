@@ -2,9 +2,12 @@
 
 use std::fmt;
 
+use language::joined;
 use schema::host::printable;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
+
+use crate::format::wrapped;
 
 /// It also serialises, for the HTML report to lay out.
 #[derive(Serialize)]
@@ -37,25 +40,73 @@ impl Table {
         }
         self
     }
+
+    /// Each row's cells, padded to their columns' widths.
+    fn padded_rows(&self) -> impl Iterator<Item = Vec<String>> {
+        let width_of =
+            |column: usize| self.rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
+        let widths: Vec<usize> = (0..self.aligns_right.len()).map(|column| width_of(column).unwrap_or(0)).collect();
+        let pad = |((cell, width), &aligns_right): ((&String, &usize), &bool)| {
+            let padding = " ".repeat(width - cell.width());
+            if aligns_right { padding + cell } else { format!("{cell}{padding}") }
+        };
+        self.rows.iter().map(move |row| row.iter().zip(&widths).zip(&self.aligns_right).map(pad).collect())
+    }
+
+    /// The cells must hold no bar.
+    pub fn markdown(&self) -> String {
+        let mut lines: Vec<String> = self.padded_rows().map(|cells| format!("| {} |", cells.join(" | "))).collect();
+        lines.insert(1, joined(lines[0].split('|').map(|cell| "-".repeat(cell.width())), "|"));
+        lines.join("\n")
+    }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width_of =
-            |column: usize| self.rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
-        let widths: Vec<usize> = (0..self.aligns_right.len()).map(|column| width_of(column).unwrap_or(0)).collect();
-        for row in self.rows.iter().filter(|row| row.iter().any(|cell| !cell.is_empty())) {
-            let mut line = String::new();
-            for ((cell, width), &aligns_right) in row.iter().zip(&widths).zip(&self.aligns_right) {
-                let padding = " ".repeat(width - cell.width());
-                line += &if aligns_right { format!("{padding}{cell}  ") } else { format!("{cell}{padding}  ") };
-            }
+        for line in self.padded_rows().map(|cells| cells.join("  ")).filter(|line| !line.trim().is_empty()) {
             writeln!(f, "{}", line.trim_end())?;
         }
         Ok(())
     }
 }
 
+/// A table with its title, and a note of what it leaves out.
+#[derive(Serialize)]
+pub struct Listing {
+    pub title: String,
+    pub table: Table,
+    /// One for each row, or none if the page's filters are not to reach this table.
+    pub subjects: Vec<RowSubject>,
+    pub note: Option<String>,
+}
+
+/// The threads that a row is about, and its time if it has one.
+#[derive(Serialize)]
+pub struct RowSubject {
+    pub tids: Vec<u32>,
+    pub at_s: Option<f64>,
+}
+
+impl Listing {
+    pub fn new(title: impl Into<String>, table: Table, note: Option<String>) -> Self {
+        Self { title: title.into(), table, subjects: Vec::new(), note }
+    }
+
+    pub fn plain((title, table): (String, Table)) -> Self {
+        Self::new(title, table, None)
+    }
+
+    /// With the thread or process that each row is about.
+    pub fn about(self, tids: impl Iterator<Item = u32>) -> Self {
+        Self { subjects: tids.map(|tid| RowSubject { tids: vec![tid], at_s: None }).collect(), ..self }
+    }
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n{}{}", self.title, self.table, joined(self.note.iter().map(|note| wrapped(note, "", "")), ""))
+    }
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,9 +7,10 @@ use schema::{
 use serde::Serialize;
 
 use crate::{
-    format::{self, rounded, seconds},
+    format,
+    format::{rounded, seconds},
+    ids::ThreadIndex,
     model::Model,
-    replay::recording::Recording,
 };
 
 #[derive(Clone, Default, Serialize)]
@@ -44,10 +45,9 @@ pub struct Event {
 }
 
 impl ThreadRow {
-    /// `process` and `thread` are positions in the model.
-    pub fn new(recording: &Recording, model: &Model, process: usize, thread: usize) -> Self {
-        let totals = &model.activity.threads[thread];
-        let event = |at_us, kind, was| Event { at_s: seconds(recording.offset_us(at_us)), kind, was };
+    pub fn new(model: &Model, thread: ThreadIndex) -> Self {
+        let (totals, process) = (&model.activity.threads[thread], model.process_of(thread));
+        let event = |at_us, kind, was| Event { at_s: model.offset_s(at_us), kind, was };
         let is_kernel = model.processes.list[process].is_kernel;
         let renames = totals
             .former_names

@@ -9,9 +9,9 @@ use serde::Serialize;
 use super::{table::Table, thread_row::ThreadRow};
 use crate::{
     format,
-    format::{or_dash, pct, rounded, seconds, shortened},
-    model::{Model, activity::share_pct, selection::Selection},
-    replay::recording::Recording,
+    format::{or_dash, pct, rounded, shortened},
+    ids::ThreadIndex,
+    model::{Model, activity::share_pct, selection::ProcessSet},
 };
 
 /// Shorter totals are the ordinary cost of waking up.
@@ -26,7 +26,7 @@ const NAME_CHARS: usize = 16;
 #[derive(Serialize)]
 pub struct Waiter {
     #[serde(flatten)]
-    thread: ThreadRow,
+    pub thread: ThreadRow,
     worst_wait_pct: Option<f64>,
     /// The end of that worst interval.
     worst_at_s: Option<f64>,
@@ -41,26 +41,24 @@ struct Neighbour {
     run_pct: f64,
 }
 
-pub fn longest(recording: &Recording, model: &Model, selection: &Selection, count: usize) -> Vec<Waiter> {
-    let wait_us = |thread: usize| model.activity.threads[thread].wait_us.unwrap_or(0);
-    let threads = selection
-        .iter()
-        .flat_map(|&process| model.processes.list[process].threads.iter().map(move |&thread| (process, thread)));
-    let mut waiting: Vec<(usize, usize)> = threads.filter(|&(_, thread)| wait_us(thread) >= LEAST_WAIT_US).collect();
-    waiting.sort_by_key(|&(_, thread)| Reverse(wait_us(thread)));
-    let describe = |(process, thread): (usize, usize)| {
+pub fn longest(model: &Model, selection: &ProcessSet, count: usize) -> Vec<Waiter> {
+    let wait_us = |thread: ThreadIndex| model.activity.threads[thread].wait_us.unwrap_or(0);
+    let threads = selection.iter().flat_map(|&process| model.processes.list[process].threads.iter().copied());
+    let mut waiting: Vec<ThreadIndex> = threads.filter(|&thread| wait_us(thread) >= LEAST_WAIT_US).collect();
+    waiting.sort_by_key(|&thread| Reverse(wait_us(thread)));
+    let describe = |thread: ThreadIndex| {
         let worst = model.activity.threads[thread].worst_wait;
         Waiter {
-            thread: ThreadRow::new(recording, model, process, thread),
+            thread: ThreadRow::new(model, thread),
             worst_wait_pct: worst.map(|(wait_pct, _)| rounded(wait_pct)),
-            worst_at_s: worst.map(|(_, at_us)| seconds(recording.offset_us(at_us))),
+            worst_at_s: worst.map(|(_, at_us)| model.offset_s(at_us)),
             neighbours: neighbours(model, thread),
         }
     };
     waiting.into_iter().take(count).map(describe).collect()
 }
 
-fn neighbours(model: &Model, waiter: usize) -> Vec<Neighbour> {
+fn neighbours(model: &Model, waiter: ThreadIndex) -> Vec<Neighbour> {
     let threads = &model.activity.threads;
     let totals = &threads[waiter];
     let stayed_pinned = totals.thread.allowed.len() == 1 && totals.former_masks.is_empty();

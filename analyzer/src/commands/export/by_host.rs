@@ -13,6 +13,7 @@ use crate::{
         parallel,
     },
     format::percent_encoded,
+    model::Model,
     views::export::{Export, FileFormat},
 };
 
@@ -44,10 +45,10 @@ struct Unwritable(String);
 /// Gives the number of rows. The files get their names once all are whole, so a query never meets half of one.
 fn write_one(arguments: &Arguments, found: &Found, folder: &Path) -> Result<usize> {
     let recording = found.open()?.recording;
-    let (model, selection) = arguments.processes.load(&recording, &arguments.time)?;
+    let model = Model::load(recording, &arguments.scope)?;
     let format = arguments.format.unwrap_or(FileFormat::Parquet);
-    let export = Export::new(&recording, &model, selection, format, arguments.active_only);
-    let header = recording.header();
+    let export = Export { model: &model, format, active_only: arguments.active_only };
+    let header = model.recording.header();
     let host = percent_encoded(if header.host.is_empty() { "unnamed" } else { &header.host });
     // The same recording replaces its earlier export, and another of the same host lies beside it.
     let name = format!("{}-{:08x}.{}", header.start_unix_us / 1_000_000, header.recording_id, format.extension());

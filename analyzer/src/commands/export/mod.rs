@@ -6,12 +6,13 @@ use anyhow::Result;
 use schema::host::count_of;
 
 use super::{
-    flags::{ProcessFlags, TimeFlags, chosen_format},
+    flags::chosen_format,
     input,
     output::{Destination, make_folder, say, warn_of_model},
     parallel,
 };
 use crate::{
+    model::{Model, Scope},
     replay::recording::Recording,
     views::export::{Export, FileFormat, TableName},
 };
@@ -47,10 +48,7 @@ pub struct Arguments {
     parallel: Option<usize>,
 
     #[command(flatten)]
-    time: TimeFlags,
-
-    #[command(flatten)]
-    processes: ProcessFlags,
+    scope: Scope,
 }
 
 impl Arguments {
@@ -62,18 +60,18 @@ impl Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let bundle = &arguments.inputs[0];
     if !arguments.by_host && arguments.inputs.len() == 1 && !bundle.is_dir() {
-        return write_one(&arguments, &input::open_bundle(bundle)?.recording);
+        return write_one(&arguments, input::open_bundle(bundle)?.recording);
     }
     match &input::find_recordings(&arguments.inputs)?[..] {
-        [only] if !arguments.by_host => write_one(&arguments, &only.open()?.recording),
+        [only] if !arguments.by_host => write_one(&arguments, only.open()?.recording),
         recordings => by_host::write(&arguments, recordings),
     }
 }
 
-fn write_one(arguments: &Arguments, recording: &Recording) -> Result<()> {
-    let (model, selection) = arguments.processes.load(recording, &arguments.time)?;
+fn write_one(arguments: &Arguments, recording: Recording) -> Result<()> {
+    let model = Model::load(recording, &arguments.scope)?;
     let format = chosen_format(arguments.format, arguments.output.as_deref()).unwrap_or(FileFormat::Csv);
-    let export = Export::new(recording, &model, selection, format, arguments.active_only);
+    let export = Export { model: &model, format, active_only: arguments.active_only };
     for (table, path) in targets(arguments, format)? {
         let destination = Destination::new(path.as_deref(), &arguments.inputs[0])?;
         if format == FileFormat::Parquet {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::replay::{tool_runs::Place, window::Window};
 
-/// A reading speaks for this many periods around it, so that one or two failed runs leave no hole.
+/// A reading is used for this many periods around it, so that one or two failed runs leave no hole.
 const REACH_PERIODS: u64 = 3;
 /// The recorder runs a tool every 2 s at most, and a slow one for a fifth of the time. Longer gaps are outages.
 const PERIOD_RANGE_US: (u64, u64) = (2_000_000, 20_000_000);

@@ -1,13 +1,13 @@
-//! Device interrupts by CPU. Many kernels do not account their time, so rates have to speak.
+//! Device interrupts by CPU. Many kernels do not account their time, so only their rates are known.
 
 use std::collections::BTreeMap;
 
 use schema::{
     bundle::{CounterSample, CounterStream, Error, Reader, keys::interrupts::IRQ},
-    host::printable,
+    neighbour::printable,
 };
 
-use super::spells::{Span, Spells};
+use super::incidents::{Incident, Incidents};
 use crate::{
     model::Model,
     replay::{
@@ -25,9 +25,9 @@ pub struct Interrupts {
     /// Those that fired, without timers and the CPUs' own signals.
     pub lines: Vec<InterruptLine>,
     /// For each CPU, when it took many. The loss is the count.
-    pub floods: BTreeMap<u32, Spells>,
+    pub heavy: BTreeMap<u32, Incidents>,
     /// Likewise, from a lower rate.
-    pub streams: BTreeMap<u32, Spells>,
+    pub frequent: BTreeMap<u32, Incidents>,
     /// Zero if there were no two readings.
     pub measured_us: u64,
 }
@@ -90,10 +90,10 @@ impl Interrupts {
         }
         for (cpu, count) in count_by_cpu {
             for (by_cpu, least_per_s) in
-                [(&mut self.floods, INTERRUPTS_PER_S), (&mut self.streams, NOTE_INTERRUPTS_PER_S)]
+                [(&mut self.heavy, INTERRUPTS_PER_S), (&mut self.frequent, NOTE_INTERRUPTS_PER_S)]
             {
                 if count as f64 * 1e6 >= least_per_s * length_us as f64 {
-                    by_cpu.entry(cpu).or_default().add(Span {
+                    by_cpu.entry(cpu).or_default().add(Incident {
                         from_us: before.at_us,
                         to_us: after.at_us,
                         lost_us: count,

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use schema::bundle::Field;
 
 use super::tick::Tick;
-use crate::model::activity::ThreadTotals;
+use crate::{ids::ThreadIndex, model::activity::ThreadTotals};
 
 #[derive(Default)]
 pub struct KeyTimes {
-    pub by_thread: BTreeMap<usize, KeyTime>,
+    pub by_thread: BTreeMap<ThreadIndex, KeyTime>,
     /// Loaders are forked anew each epoch, so only the live ones are visited.
-    live: Vec<usize>,
-    /// How many of the cast's key threads have appeared. They are in the order in which they do.
+    live: Vec<ThreadIndex>,
+    /// How many of the key threads have appeared. They are in the order in which they do.
     appeared_count: usize,
 }
 
@@ -37,7 +37,7 @@ pub struct TimeSplit {
 impl KeyTimes {
     pub fn add(&mut self, tick: &Tick) {
         let (threads, end_us) = (&tick.model.activity.threads, tick.interval.end_us);
-        let waiting = &tick.cast.key[self.appeared_count..];
+        let waiting = &tick.model.key_threads.all[self.appeared_count..];
         let new = &waiting[..waiting.partition_point(|&thread| threads[thread].first_us <= end_us)];
         self.appeared_count += new.len();
         self.live.extend(new);
@@ -49,8 +49,8 @@ impl KeyTimes {
                 time.blocked_samples += 1;
                 time.sampled_blocked_us += tick.interval.length_us();
             }
-            let step = tick.step(thread);
-            let delta = |field| step.map_or(now.get(field).map(|_| 0), |step| step.delta(field));
+            let change = tick.change(thread);
+            let delta = |field| change.map_or(now.get(field).map(|_| 0), |change| change.delta(field));
             let add = |total: &mut Option<u64>, field| {
                 *total = delta(field).map(|more| more.saturating_add(total.unwrap_or(0))).or(*total)
             };
@@ -58,7 +58,7 @@ impl KeyTimes {
             add(&mut time.migrations, Field::Migrations);
             // Some kernels credit a new thread with the whole uptime.
             let delay_us = delta(Field::BlockIoTicks).unwrap_or(0) as f64 * tick.clock_tick_us;
-            time.disk_delay_us += tick.span(delay_us).lost_us;
+            time.disk_delay_us += tick.incident(delay_us).lost_us;
         }
     }
 }

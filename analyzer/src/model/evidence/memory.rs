@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schema::bundle::{CounterStream, Error, Reader, keys::process_counters as key};
 
 use crate::{
+    ids::ProcessIndex,
     model::Model,
     replay::counters::{rows, sample_at},
 };
@@ -18,8 +19,8 @@ pub struct MemoryByNode {
 
 impl MemoryByNode {
     /// Of the ranks, by process: the last reading in each one's life.
-    pub fn of_ranks(reader: &Reader, model: &Model) -> Result<BTreeMap<usize, Self>, Error> {
-        let mut ranks_by_last_us = BTreeMap::<u64, Vec<usize>>::new();
+    pub fn of_ranks(reader: &Reader, model: &Model) -> Result<BTreeMap<ProcessIndex, Self>, Error> {
+        let mut ranks_by_last_us = BTreeMap::<u64, Vec<ProcessIndex>>::new();
         for rank in &model.jobs.ranks {
             ranks_by_last_us.entry(model.processes.list[rank.process].last_us).or_default().push(rank.process);
         }
@@ -27,7 +28,7 @@ impl MemoryByNode {
         for (last_us, processes) in ranks_by_last_us {
             // In a short window the reading may come only with the next sample.
             for at_us in [last_us, last_us.saturating_add(5_000_000)] {
-                let unread: Vec<usize> =
+                let unread: Vec<ProcessIndex> =
                     processes.iter().copied().filter(|process| !found.contains_key(process)).collect();
                 let counters =
                     if unread.is_empty() { break } else { sample_at(reader, CounterStream::Processes, at_us)? };

@@ -5,37 +5,41 @@ use std::collections::BTreeMap;
 use schema::host::{CpuSet, Role};
 
 use super::{
-    encounter::Encounter,
+    contention::Contention,
     occupancy::{Holder, Occupant, occupants},
     tick::{Tick, cpus_of},
 };
-use crate::thresholds::{BUSY_SHARE, CLUSTER_LOAD_SHARE, SIBLING_BUSY_SHARE};
+use crate::{
+    ids::ThreadIndex,
+    thresholds::{BUSY_SHARE, CLUSTER_LOAD_SHARE, SIBLING_BUSY_SHARE},
+};
 
 #[derive(Default)]
-pub struct Neighbours(pub BTreeMap<usize, Neighbourhood>);
+pub struct Neighbours(pub BTreeMap<ThreadIndex, Neighbourhood>);
 
-/// The loss of each encounter is the neighbours' run time: exposure, and no harm that was measured.
+/// The loss in each is the neighbours' run time: exposure, and no harm that was measured.
 #[derive(Default)]
 pub struct Neighbourhood {
-    pub on_siblings: Encounter,
-    pub loaders_on_core: Encounter,
-    pub loaders_in_cluster: Encounter,
+    pub on_siblings: Contention,
+    pub loaders_on_core: Contention,
+    pub loaders_in_cluster: Contention,
 }
 
 impl Neighbours {
     pub fn add(&mut self, tick: &Tick) {
         let machine = &tick.model.hardware.machine;
-        for thread in tick.cast.dispatchers(tick.model) {
-            let Some(step) = tick.step(thread).filter(|step| tick.share(step.run_us) >= BUSY_SHARE / 2.0) else {
+        for thread in tick.model.key_threads.dispatchers() {
+            let Some(change) = tick.change(thread).filter(|change| tick.share(change.run_us) >= BUSY_SHARE / 2.0)
+            else {
                 continue;
             };
-            let (mask, Some([first, cpu])) = (&step.now.allowed, cpus_of(step)) else { continue };
+            let (mask, Some([first, cpu])) = (&change.now.allowed, cpus_of(change)) else { continue };
             let Some(core) = machine.cpu(cpu).and_then(|cpu| machine.cores.get(cpu.core? as usize)) else { continue };
             if first != cpu || !machine.is_confining(mask) {
                 continue;
             }
             let near = self.0.entry(thread).or_default();
-            let note = |encounter: &mut Encounter, cpus: &CpuSet, least_share: f64, only_loaders: bool| {
+            let note = |contention: &mut Contention, cpus: &CpuSet, least_share: f64, only_loaders: bool| {
                 let is_loader = |one: &Occupant| match one.holder {
                     Holder::Thread(other) => tick.model.jobs.roles[other] == Some(Role::Loader),
                     _ => false,
@@ -47,8 +51,8 @@ impl Neighbours {
                 });
                 let run_us: f64 = others.iter().map(|one| one.run_us).sum();
                 if run_us >= least_share * tick.length_us() {
-                    encounter.note(tick.span(run_us), mask, cpus);
-                    others.iter().for_each(|other| encounter.blame(other, other.run_us, other.run_us));
+                    contention.note(tick.incident(run_us), mask, cpus);
+                    others.iter().for_each(|other| contention.blame(other, other.run_us, other.run_us));
                 }
             };
             if core.len() > 1 {

@@ -11,13 +11,17 @@ use schema::{
 };
 
 use super::tick::{Placed, Tick};
-use crate::{model::viewpoint::Viewpoint, thresholds::YIELDING_NICE_STEPS};
+use crate::{
+    ids::{ProcessIndex, ThreadIndex},
+    model::pid_namespace::PidNamespace,
+    thresholds::YIELDING_NICE_STEPS,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Holder {
-    Thread(usize),
+    Thread(ThreadIndex),
     /// The children or threads of this process that came and went.
-    ShortLived(usize),
+    ShortLived(ProcessIndex),
     Interrupts,
     Hypervisor,
     /// Busy time that no visible thread explains.
@@ -76,18 +80,18 @@ impl Occupant {
 pub fn occupants(tick: &Tick, cpus: &CpuSet) -> Vec<Occupant> {
     let mut occupants = Vec::new();
     let mut seen_parents = Vec::new();
-    for Run { step: position, run_us, is_pool } in runs(tick, cpus) {
-        let step = &tick.interval.steps[position];
-        let Some(thread) = tick.thread_of(step) else { continue };
-        let parent = tick.cast.owner_if_short_lived(tick.model, thread);
-        seen_parents.extend(parent.filter(|_| step.now.state() == Some('R')));
-        let mask = step.now.allowed.clone();
-        let was_inside = step.before.as_ref().is_none_or(|before| before.allowed.is_subset(cpus));
+    for Run { change: position, run_us, is_pool } in runs(tick, cpus) {
+        let change = &tick.interval.changes[position];
+        let Some(thread) = tick.thread_of(change) else { continue };
+        let parent = tick.model.owner_if_short_lived(thread);
+        seen_parents.extend(parent.filter(|_| change.now.state() == Some('R')));
+        let mask = change.now.allowed.clone();
+        let was_inside = change.before.as_ref().is_none_or(|before| before.allowed.is_subset(cpus));
         let is_exact = !mask.is_empty() && mask.is_subset(cpus) && was_inside;
-        let run_us = if is_pool { run_us } else { run_us.min(step.run_us.unwrap_or(0) as f64) };
-        let named = if is_pool { tick.model.processes.list[tick.cast.process_of[thread]].threads[0] } else { thread };
+        let run_us = if is_pool { run_us } else { run_us.min(change.run_us.unwrap_or(0) as f64) };
+        let named = if is_pool { tick.model.processes.list[tick.model.process_of(thread)].threads[0] } else { thread };
         let holder = parent.map_or(Holder::Thread(named), Holder::ShortLived);
-        occupants.push(Occupant { holder, run_us, is_exact, mask, precedence: Precedence::of(&step.now) });
+        occupants.push(Occupant { holder, run_us, is_exact, mask, precedence: Precedence::of(&change.now) });
     }
     let Some(time) = tick.cpu_time(cpus) else { return occupants };
 
@@ -116,9 +120,9 @@ pub fn occupants(tick: &Tick, cpus: &CpuSet) -> Vec<Occupant> {
     occupants
 }
 
-/// Time on some CPUs, of one step or of a pool: all the threads of its process that only woke for a moment.
+/// Time on some CPUs, of one change or of a pool: all the threads of its process that only woke for a moment.
 struct Run {
-    step: usize,
+    change: usize,
     run_us: f64,
     is_pool: bool,
 }
@@ -129,13 +133,13 @@ fn runs(tick: &Tick, cpus: &CpuSet) -> impl Iterator<Item = Run> {
     const BRIEF_SHARE: f64 = 0.001;
     let placed = || cpus.iter().flat_map(|cpu| tick.placed_on(cpu));
     let is_brief =
-        |one: &&Placed| one.run_us < BRIEF_SHARE * tick.length_us() && !tick.interval.steps[one.step].is_born;
+        |one: &&Placed| one.run_us < BRIEF_SHARE * tick.length_us() && !tick.interval.changes[one.change].is_born;
     let has_pools = placed().filter(is_brief).nth(MOST_BRIEF_RUNS).is_some();
     let mut runs = BTreeMap::new();
     for one in placed() {
-        let (thread, is_pool) = (&tick.interval.steps[one.step].now, has_pools && is_brief(&one));
+        let (thread, is_pool) = (&tick.interval.changes[one.change].now, has_pools && is_brief(&one));
         let owner = (is_pool, if is_pool { thread.pid } else { thread.id.tid });
-        runs.entry(owner).or_insert(Run { step: one.step, run_us: 0.0, is_pool }).run_us += one.run_us;
+        runs.entry(owner).or_insert(Run { change: one.change, run_us: 0.0, is_pool }).run_us += one.run_us;
     }
     runs.into_values()
 }
@@ -149,11 +153,11 @@ fn last_runs(tick: &Tick, cpus: &CpuSet, unseen_us: f64) -> Vec<Occupant> {
     let leavers = tick.interval.exited.iter().filter(was_here).filter_map(|gone| {
         let thread = tick.model.activity.position(gone.id)?;
         let has_run = tick.model.activity.threads[thread].run_us > Some(0);
-        (has_run && tick.cast.owner_if_short_lived(tick.model, thread).is_none()).then_some((thread, gone))
+        (has_run && tick.model.owner_if_short_lived(thread).is_none()).then_some((thread, gone))
     });
-    let leavers: Vec<(usize, &Thread)> = leavers.collect();
+    let leavers: Vec<(ThreadIndex, &Thread)> = leavers.collect();
     let run_us = (unseen_us / leavers.len() as f64).min(tick.length_us());
-    let occupant = |(thread, gone): (usize, &Thread)| Occupant {
+    let occupant = |(thread, gone): (ThreadIndex, &Thread)| Occupant {
         is_exact: !gone.allowed.is_empty() && gone.allowed.is_subset(cpus),
         mask: gone.allowed.clone(),
         ..Occupant::new(Holder::Thread(thread), run_us, Precedence::of(gone))
@@ -163,30 +167,31 @@ fn last_runs(tick: &Tick, cpus: &CpuSet, unseen_us: f64) -> Vec<Occupant> {
 
 /// Shares unseen time among the processes whose short-lived tasks are known to run on `cpus`: one was caught there,
 /// or they inherit a mask that lies within.
-fn short_lived(tick: &Tick, cpus: &CpuSet, seen_parents: Vec<usize>, unseen_us: f64) -> Vec<Occupant> {
-    let mut claims_us = BTreeMap::new();
-    for step in &tick.interval.steps {
-        if let Some(ticks @ 1..) = step.delta(Field::ChildrenTicks)
-            && let Some(thread) = tick.thread_of(step)
+fn short_lived(tick: &Tick, cpus: &CpuSet, seen_parents: Vec<ProcessIndex>, unseen_us: f64) -> Vec<Occupant> {
+    let mut children_us = BTreeMap::new();
+    for change in &tick.interval.changes {
+        if let Some(ticks @ 1..) = change.delta(Field::ChildrenTicks)
+            && let Some(thread) = tick.thread_of(change)
         {
-            let process = tick.cast.owner_if_short_lived(tick.model, thread).unwrap_or(tick.cast.process_of[thread]);
-            if seen_parents.contains(&process) || !step.now.allowed.is_empty() && step.now.allowed.is_subset(cpus) {
-                *claims_us.entry(process).or_default() += ticks as f64 * tick.clock_tick_us;
+            let process = tick.model.owner_if_short_lived(thread).unwrap_or(tick.model.process_of(thread));
+            if seen_parents.contains(&process) || !change.now.allowed.is_empty() && change.now.allowed.is_subset(cpus) {
+                *children_us.entry(process).or_default() += ticks as f64 * tick.clock_tick_us;
             }
         }
     }
-    // Threads, and children that nobody reaps, leave no total. In a container the rest may as well be a stranger's.
-    let unclaimed_us = unseen_us - claims_us.values().sum::<f64>();
-    if tick.model.viewpoint != Viewpoint::Container && unclaimed_us > 0.0 {
-        let unreaped: Vec<usize> = seen_parents.into_iter().filter(|parent| !claims_us.contains_key(parent)).collect();
+    // Threads, and children that nobody reaps, leave no total. In a container the rest may as well be another container's.
+    let remaining_us = unseen_us - children_us.values().sum::<f64>();
+    if tick.model.pid_namespace != PidNamespace::Container && remaining_us > 0.0 {
+        let unreaped: Vec<ProcessIndex> =
+            seen_parents.into_iter().filter(|parent| !children_us.contains_key(parent)).collect();
         unreaped
             .iter()
-            .for_each(|&parent| *claims_us.entry(parent).or_default() += unclaimed_us / unreaped.len() as f64);
+            .for_each(|&parent| *children_us.entry(parent).or_default() += remaining_us / unreaped.len() as f64);
     }
-    let scale = (unseen_us / claims_us.values().sum::<f64>()).clamp(0.0, 1.0);
-    let occupant = |(process, claim_us): (usize, f64)| Occupant {
+    let scale = (unseen_us / children_us.values().sum::<f64>()).clamp(0.0, 1.0);
+    let occupant = |(process, child_us): (ProcessIndex, f64)| Occupant {
         is_exact: false,
-        ..Occupant::new(Holder::ShortLived(process), claim_us * scale, Precedence::USUAL)
+        ..Occupant::new(Holder::ShortLived(process), child_us * scale, Precedence::USUAL)
     };
-    claims_us.into_iter().map(occupant).collect()
+    children_us.into_iter().map(occupant).collect()
 }

@@ -4,33 +4,33 @@ use std::collections::BTreeMap;
 
 use schema::bundle::{CounterSample, CounterStream, Error};
 
-use super::{cgroups::Cgroup, spells::Spells, tick::Tick};
+use super::{cgroups::Cgroup, incidents::Incidents, tick::Tick};
 use crate::{
+    ids::{ProcessIndex, ThreadIndex},
     model::Model,
     replay::{
         counters::{for_each_pair, moved},
-        recording::Recording,
         window::Window,
     },
     thresholds::QUOTA_BOUND_SHARE,
 };
 
-/// The recorder samples a group's files once its slow lane has met a process in it, which takes up to this long.
+/// The recorder samples a group's files once it has met a process in it, which takes up to this long.
 const DISCOVERY_US: u64 = 5_000_000;
 
 pub struct Quota {
     pub cgroup: Cgroup,
     /// The job's processes in it, or below it.
-    pub processes: Vec<usize>,
+    pub processes: Vec<ProcessIndex>,
     pub is_sampled: bool,
     pub quota_cpus: Option<f64>,
     /// Of the intervals with any throttling.
     pub periods: u64,
     pub throttled_periods: u64,
     /// The time in which the group was held back.
-    pub throttled: Spells,
+    pub throttled: Incidents,
     /// The part of each critical thread's wait that is the quota's doing.
-    pub waits: BTreeMap<usize, Spells>,
+    pub waits: BTreeMap<ThreadIndex, Incidents>,
     /// It stands in until the group's rows begin, so that those waits are not blamed on neighbours.
     first: Option<Throttling>,
     now: Throttling,
@@ -62,20 +62,20 @@ impl Throttling {
 pub struct Quotas {
     pub list: Vec<Quota>,
     /// Positions in `list` by process.
-    by_process: BTreeMap<usize, Vec<usize>>,
+    by_process: BTreeMap<ProcessIndex, Vec<usize>>,
 }
 
 impl Quotas {
-    pub fn new(recording: &Recording, model: &Model) -> Result<Self, Error> {
-        let mut members = BTreeMap::<Cgroup, Vec<usize>>::new();
-        for (position, process) in model.processes.list.iter().enumerate() {
+    pub fn new(model: &Model) -> Result<Self, Error> {
+        let mut members = BTreeMap::<Cgroup, Vec<ProcessIndex>>::new();
+        for (position, process) in model.processes.list.iter_enumerated() {
             if model.jobs.members[position].is_in_job {
                 Cgroup::lineage(process, "cpu")
                     .into_iter()
                     .for_each(|cgroup| members.entry(cgroup).or_default().push(position));
             }
         }
-        let mut by_process = BTreeMap::<usize, Vec<usize>>::new();
+        let mut by_process = BTreeMap::<ProcessIndex, Vec<usize>>::new();
         let mut by_first_us = BTreeMap::<u64, Vec<usize>>::new();
         for (index, processes) in members.values().enumerate() {
             processes.iter().for_each(|&process| by_process.entry(process).or_default().push(index));
@@ -85,9 +85,10 @@ impl Quotas {
         let mut list: Vec<Quota> =
             members.into_iter().map(|(cgroup, processes)| Quota::new(cgroup, processes)).collect();
         for (from_us, indices) in by_first_us {
-            let to_us =
-                from_us.saturating_add(DISCOVERY_US).saturating_add(recording.header().interval_us.saturating_mul(3));
-            for_each_pair(&recording.reader, CounterStream::Host, Window { from_us, to_us }, |before, after| {
+            let to_us = from_us
+                .saturating_add(DISCOVERY_US)
+                .saturating_add(model.recording.header().interval_us.saturating_mul(3));
+            for_each_pair(&model.recording.reader, CounterStream::Host, Window { from_us, to_us }, |before, after| {
                 for &index in &indices {
                     let quota = &mut list[index];
                     quota.first = quota.first.or_else(|| Throttling::between(before, after, &quota.cgroup));
@@ -112,7 +113,9 @@ impl Quotas {
             if quota.now.throttled_periods > 0 {
                 quota.periods = quota.periods.saturating_add(quota.now.periods);
                 quota.throttled_periods = quota.throttled_periods.saturating_add(quota.now.throttled_periods);
-                quota.throttled.add(tick.span(tick.length_us() * quota.now.time_share.min(quota.now.period_share())));
+                quota
+                    .throttled
+                    .add(tick.incident(tick.length_us() * quota.now.time_share.min(quota.now.period_share())));
             }
             // The quota that throttled it says more than one that has since been raised.
             if quota.now.throttled_periods > 0 || quota.quota_cpus.is_none() {
@@ -122,7 +125,7 @@ impl Quotas {
     }
 
     /// The position of the group that throttles the process most in this interval.
-    fn tightest(&self, process: usize) -> Option<usize> {
+    fn tightest(&self, process: ProcessIndex) -> Option<usize> {
         let share = |index: usize| self.list[index].now.period_share();
         self.by_process
             .get(&process)?
@@ -132,25 +135,25 @@ impl Quotas {
             .max_by(|&a, &b| share(a).total_cmp(&share(b)))
     }
 
-    pub fn is_quota_bound(&self, process: usize) -> bool {
+    pub fn is_quota_bound(&self, process: ProcessIndex) -> bool {
         self.tightest(process).is_some_and(|index| self.list[index].now.period_share() >= QUOTA_BOUND_SHARE)
     }
 
     /// Books the part of a thread's wait that a quota explains, and gives the rest.
-    pub fn take_throttled_part(&mut self, tick: &Tick, thread: usize, wait_us: f64) -> f64 {
-        let Some(index) = self.tightest(tick.cast.process_of[thread]) else { return wait_us };
+    pub fn take_throttled_part(&mut self, tick: &Tick, thread: ThreadIndex, wait_us: f64) -> f64 {
+        let Some(index) = self.tightest(tick.model.process_of(thread)) else { return wait_us };
         let quota = &mut self.list[index];
         let throttled_us = match quota.now.period_share() {
             share if share >= QUOTA_BOUND_SHARE => wait_us,
             share => (wait_us * share).max(wait_us.min(quota.now.time_share * tick.length_us())),
         };
-        quota.waits.entry(thread).or_default().add(tick.span(throttled_us));
+        quota.waits.entry(thread).or_default().add(tick.incident(throttled_us));
         wait_us - throttled_us
     }
 }
 
 impl Quota {
-    fn new(cgroup: Cgroup, processes: Vec<usize>) -> Self {
+    fn new(cgroup: Cgroup, processes: Vec<ProcessIndex>) -> Self {
         let (is_sampled, quota_cpus, periods, throttled_periods, throttled, waits, first, now) = Default::default();
         Self { cgroup, processes, is_sampled, quota_cpus, periods, throttled_periods, throttled, waits, first, now }
     }

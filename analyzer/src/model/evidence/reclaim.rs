@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use schema::bundle::{Field, keys::host as key};
 
-use super::{cgroups::Cgroup, spells::Spells, tick::Tick};
+use super::{cgroups::Cgroup, incidents::Incidents, tick::Tick};
 use crate::{
-    model::{Model, viewpoint::Viewpoint},
+    ids::{ProcessIndex, ThreadIndex},
+    model::{Model, pid_namespace::PidNamespace},
     replay::counters::rows,
     thresholds::{DIRECT_STALLS_PER_S, NOTE_SHARE, REFAULTS_PER_S},
 };
@@ -14,27 +15,27 @@ use crate::{
 #[derive(Default)]
 pub struct Reclaim {
     /// One for each memory cgroup with processes of the job.
-    pub groups: Vec<Squeeze>,
+    pub groups: Vec<MemoryGroup>,
     pub has_pressure: bool,
     pub has_counts: bool,
-    group_by_process: BTreeMap<usize, usize>,
+    group_by_process: BTreeMap<ProcessIndex, usize>,
 }
 
 #[derive(Default)]
-pub struct Squeeze {
+pub struct MemoryGroup {
     /// The group and its ancestors. Empty if unknown.
     lineage: Vec<Cgroup>,
-    pub processes: Vec<usize>,
+    pub processes: Vec<ProcessIndex>,
     /// Stall time that is known to be the job's.
-    pub stalled: Spells,
+    pub stalled: Incidents,
     /// The host stalled, or counts show stalls, and the job may have had a part in it.
-    pub exposed: Spells,
-    pub killed: Spells,
+    pub exposed: Incidents,
+    pub killed: Incidents,
     /// These are of the intervals above.
     pub counts: Counts,
     /// The group whose limit was hit, and that limit.
     pub limit: Option<(Cgroup, u64)>,
-    pub faults_by_thread: BTreeMap<usize, u64>,
+    pub faults_by_thread: BTreeMap<ThreadIndex, u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -48,8 +49,8 @@ pub struct Counts {
 
 impl Reclaim {
     pub fn new(model: &Model) -> Self {
-        let mut members = BTreeMap::<Vec<Cgroup>, Vec<usize>>::new();
-        for (position, process) in model.processes.list.iter().enumerate() {
+        let mut members = BTreeMap::<Vec<Cgroup>, Vec<ProcessIndex>>::new();
+        for (position, process) in model.processes.list.iter_enumerated() {
             if model.jobs.members[position].is_in_job {
                 members.entry(Cgroup::lineage(process, "memory")).or_default().push(position);
             }
@@ -59,8 +60,11 @@ impl Reclaim {
             .zip(0..)
             .flat_map(|(processes, group)| processes.iter().map(move |&process| (process, group)));
         let group_by_process = by_process.collect();
-        let groups =
-            members.into_iter().map(|(lineage, processes)| Squeeze { lineage, processes, ..Squeeze::default() });
+        let groups = members.into_iter().map(|(lineage, processes)| MemoryGroup {
+            lineage,
+            processes,
+            ..MemoryGroup::default()
+        });
         Self { groups: groups.collect(), group_by_process, ..Self::default() }
     }
 
@@ -77,10 +81,10 @@ impl Reclaim {
         self.has_counts |= reclaims.or(compactions).is_some();
 
         let mut faults = vec![Vec::new(); self.groups.len()];
-        for step in &tick.interval.steps {
-            if let Some(count @ 1..) = step.delta(Field::MajorFaults)
-                && let Some(thread) = tick.thread_of(step)
-                && let Some(&group) = self.group_by_process.get(&tick.cast.process_of[thread])
+        for change in &tick.interval.changes {
+            if let Some(count @ 1..) = change.delta(Field::MajorFaults)
+                && let Some(thread) = tick.thread_of(change)
+                && let Some(&group) = self.group_by_process.get(&tick.model.process_of(thread))
             {
                 faults[group].push((thread, count));
             }
@@ -94,8 +98,8 @@ impl Reclaim {
     }
 }
 
-impl Squeeze {
-    fn add(&mut self, tick: &Tick, host_stall_us: Option<u64>, host: Counts, faults: &[(usize, u64)]) {
+impl MemoryGroup {
+    fn add(&mut self, tick: &Tick, host_stall_us: Option<u64>, host: Counts, faults: &[(ThreadIndex, u64)]) {
         let sum = |cgroup: &Cgroup, files: &[&str]| {
             files.iter().filter_map(|file| tick.moved(&cgroup.key(file))).fold(0, u64::saturating_add)
         };
@@ -108,7 +112,8 @@ impl Squeeze {
             .filter(|&(_, hits)| hits > 0)
             .find_map(|(cgroup, hits)| Some((cgroup, hits, limit_bytes(tick, cgroup)?)));
         // The host's root group stands for everybody.
-        let own = self.lineage.first().filter(|own| !own.is_root() || tick.model.viewpoint == Viewpoint::Container);
+        let own =
+            self.lineage.first().filter(|own| !own.is_root() || tick.model.pid_namespace == PidNamespace::Container);
         let now = Counts {
             limit_hits: limit.map_or(0, |(_, hits, _)| hits),
             major_faults: faults.iter().fold(0, |sum, (_, count)| sum.saturating_add(*count)),
@@ -131,9 +136,9 @@ impl Squeeze {
                 shows.then_some((&mut self.exposed, tick.interval.length_us()))
             }
         };
-        let is_noted = noted.map(|(spells, lost_us)| spells.add(tick.span(lost_us as f64))).is_some();
+        let is_noted = noted.map(|(incidents, lost_us)| incidents.add(tick.incident(lost_us as f64))).is_some();
         if now.kills > 0 {
-            self.killed.add(tick.span(0.0));
+            self.killed.add(tick.incident(0.0));
         }
         if is_noted || now.kills > 0 {
             self.counts.add(now);

@@ -4,29 +4,33 @@ use std::collections::BTreeMap;
 
 use schema::{bundle::Field, host::Role};
 
-use super::{spells::Spells, tick::Tick};
-use crate::{replay::threads::Step, thresholds::*};
+use super::{incidents::Incidents, tick::Tick};
+use crate::{
+    ids::{ProcessIndex, ThreadIndex},
+    replay::threads::ThreadChange,
+    thresholds::*,
+};
 
 /// By process.
 #[derive(Default)]
-pub struct Storms(pub BTreeMap<usize, Storm>);
+pub struct Storms(pub BTreeMap<ProcessIndex, Storm>);
 
 #[derive(Default)]
 pub struct Storm {
     /// The loss is the threads' system time, up to one CPU's worth.
-    pub spells: Spells,
-    pub by_thread: BTreeMap<usize, Churn>,
+    pub incidents: Incidents,
+    pub by_thread: BTreeMap<ThreadIndex, SwitchCounts>,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Churn {
+pub struct SwitchCounts {
     pub switches: f64,
     pub preemptions: f64,
     pub run_us: f64,
     pub system_us: f64,
 }
 
-impl std::ops::Add for Churn {
+impl std::ops::Add for SwitchCounts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -39,43 +43,43 @@ impl std::ops::Add for Churn {
     }
 }
 
-impl Churn {
+impl SwitchCounts {
     /// `None` unless the thread's turns are many and short.
-    fn of(tick: &Tick, step: &Step) -> Option<Self> {
-        let preemptions = step.delta(Field::InvoluntarySwitches)?;
-        let switches = step.delta(Field::VoluntarySwitches)?.saturating_add(preemptions);
-        let run_us = step.run_us? as f64;
+    fn of(tick: &Tick, change: &ThreadChange) -> Option<Self> {
+        let preemptions = change.delta(Field::InvoluntarySwitches)?;
+        let switches = change.delta(Field::VoluntarySwitches)?.saturating_add(preemptions);
+        let run_us = change.run_us? as f64;
         if tick.per_s(switches) < STORM_THREAD_SWITCHES_PER_S || run_us > STORM_TURN_US * switches as f64 {
             return None;
         }
-        let system_us = (step.delta(Field::SystemTicks)? as f64 * tick.clock_tick_us).min(run_us);
+        let system_us = (change.delta(Field::SystemTicks)? as f64 * tick.clock_tick_us).min(run_us);
         Some(Self { switches: switches as f64, preemptions: preemptions as f64, run_us, system_us })
     }
 }
 
 impl Storms {
     pub fn add(&mut self, tick: &Tick) {
-        let mut by_process = BTreeMap::<usize, Vec<(usize, Churn)>>::new();
-        for step in &tick.interval.steps {
+        let mut by_process = BTreeMap::<ProcessIndex, Vec<(ThreadIndex, SwitchCounts)>>::new();
+        for change in &tick.interval.changes {
             // These two poll by design.
-            if let Some(churn) = Churn::of(tick, step)
-                && let Some(thread) = tick.thread_of(step)
+            if let Some(counts) = SwitchCounts::of(tick, change)
+                && let Some(thread) = tick.thread_of(change)
                 && !matches!(tick.model.jobs.roles[thread], Some(Role::Release | Role::DriverQueue))
             {
-                by_process.entry(tick.cast.process_of[thread]).or_default().push((thread, churn));
+                by_process.entry(tick.model.process_of(thread)).or_default().push((thread, counts));
             }
         }
         for (process, threads) in by_process {
-            let all = threads.iter().fold(Churn::default(), |sum, &(_, churn)| sum + churn);
+            let all = threads.iter().fold(SwitchCounts::default(), |sum, &(_, counts)| sum + counts);
             if tick.per_s(all.switches as u64) >= STORM_SWITCHES_PER_S
                 && all.run_us >= STORM_CPU_SHARE * tick.length_us()
                 && all.system_us >= STORM_SYSTEM_SHARE * all.run_us
             {
                 let storm = self.0.entry(process).or_default();
-                storm.spells.add(tick.span(all.system_us));
-                for (thread, churn) in threads {
+                storm.incidents.add(tick.incident(all.system_us));
+                for (thread, counts) in threads {
                     let total = storm.by_thread.entry(thread).or_default();
-                    *total = *total + churn;
+                    *total = *total + counts;
                 }
             }
         }

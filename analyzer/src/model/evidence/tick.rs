@@ -10,18 +10,18 @@ use schema::{
     host::CpuSet,
 };
 
-use super::{cast::Cast, spells::Span};
+use super::incidents::Incident;
 use crate::{
+    ids::{RankIndex, ThreadIndex},
     model::Model,
     replay::{
         counters::{CpuTicks, moved},
-        threads::{Interval, Step},
+        threads::{Interval, ThreadChange},
     },
 };
 
 pub struct Tick<'a> {
     pub model: &'a Model,
-    pub cast: &'a Cast,
     pub interval: &'a Interval,
     pub live: &'a BTreeMap<u32, Thread>,
     /// The host's counters at both ends.
@@ -32,11 +32,11 @@ pub struct Tick<'a> {
     placed: OnceCell<HashMap<u32, Vec<Placed>>>,
 }
 
-/// The part of a step's run time that is taken to lie on one CPU.
+/// The part of a change's run time that is taken to lie on one CPU.
 #[derive(Clone, Copy)]
 pub struct Placed {
-    /// A position in the interval's steps.
-    pub step: usize,
+    /// A position in the interval's changes.
+    pub change: usize,
     pub run_us: f64,
 }
 
@@ -49,12 +49,12 @@ pub struct CpuTime {
 
 impl<'a> Tick<'a> {
     pub fn new(
-        (model, cast): (&'a Model, &'a Cast),
+        model: &'a Model,
         (interval, live): (&'a Interval, &'a BTreeMap<u32, Thread>),
         host: Option<(&'a CounterSample, &'a CounterSample)>,
         clock_tick_us: f64,
     ) -> Self {
-        Self { model, cast, interval, live, host, clock_tick_us, cpus: OnceCell::new(), placed: OnceCell::new() }
+        Self { model, interval, live, host, clock_tick_us, cpus: OnceCell::new(), placed: OnceCell::new() }
     }
 
     pub fn length_us(&self) -> f64 {
@@ -69,25 +69,25 @@ impl<'a> Tick<'a> {
         count as f64 * 1e6 / self.length_us()
     }
 
-    pub fn span(&self, lost_us: f64) -> Span {
+    pub fn incident(&self, lost_us: f64) -> Incident {
         let lost_us = lost_us.min(self.length_us()) as u64;
-        Span { from_us: self.interval.start_us, to_us: self.interval.end_us, lost_us }
+        Incident { from_us: self.interval.start_us, to_us: self.interval.end_us, lost_us }
     }
 
     /// `None` if the thread did nothing, or does not live.
-    pub fn step(&self, thread: usize) -> Option<&'a Step> {
-        self.interval.step_of(self.model.activity.threads[thread].thread.id)
+    pub fn change(&self, thread: ThreadIndex) -> Option<&'a ThreadChange> {
+        self.interval.change_of(self.model.activity.threads[thread].thread.id)
     }
 
     /// The thread at the interval's end.
-    pub fn now(&self, thread: usize) -> Option<&'a Thread> {
+    pub fn now(&self, thread: ThreadIndex) -> Option<&'a Thread> {
         let totals = &self.model.activity.threads[thread];
         let lives = (totals.first_us..=totals.last_us).contains(&self.interval.end_us);
         lives.then(|| self.live.get(&totals.thread.id.tid))?.filter(|now| now.id == totals.thread.id)
     }
 
-    pub fn thread_of(&self, step: &Step) -> Option<usize> {
-        self.model.activity.position(step.now.id)
+    pub fn thread_of(&self, change: &ThreadChange) -> Option<ThreadIndex> {
+        self.model.activity.position(change.now.id)
     }
 
     /// How far a host counter moved. `None` if it is missing at either end, or was reset.
@@ -100,8 +100,8 @@ impl<'a> Tick<'a> {
         self.host?.1.counters.get(key).map(Vec::as_slice)
     }
 
-    /// The mean utilisation of the devices of the rank at this position.
-    pub fn device_pct(&self, rank: usize, at_us: u64) -> Option<f32> {
+    /// The mean utilisation of the rank's devices.
+    pub fn device_pct(&self, rank: RankIndex, at_us: u64) -> Option<f32> {
         let devices = self.model.jobs.ranks[rank].devices.iter();
         let readings: Vec<f32> =
             devices.filter_map(|&device| self.model.device_timeline.utilisation_near(device, at_us)).collect();
@@ -139,19 +139,19 @@ impl<'a> Tick<'a> {
     pub fn placed_on(&self, cpu: u32) -> &[Placed] {
         let place_all = || {
             let mut by_cpu = HashMap::<u32, Vec<Placed>>::new();
-            for (position, step) in self.interval.steps.iter().enumerate() {
-                let Some([first, last]) = cpus_of(step) else { continue };
-                let run_us = step.run_us.unwrap_or(0) as f64;
+            for (position, change) in self.interval.changes.iter().enumerate() {
+                let Some([first, last]) = cpus_of(change) else { continue };
+                let run_us = change.run_us.unwrap_or(0) as f64;
                 // One that was moved by its mask may have spent all of its time on either side.
-                let left = step.before.as_ref().filter(|before| before.allowed != step.now.allowed);
+                let left = change.before.as_ref().filter(|before| before.allowed != change.now.allowed);
                 let left = left.and_then(|before| before.get(Field::LastCpu)).filter(|&cpu| cpu != u64::from(last));
                 let parts = match left {
                     Some(left) => [Some((left as u32, run_us)), Some((last, run_us))],
                     None if first == last => [Some((last, run_us)), None],
                     None => [Some((first, run_us / 2.0)), Some((last, run_us / 2.0))],
                 };
-                for (cpu, run_us) in parts.into_iter().flatten().filter(|_| run_us > 0.0 || step.is_born) {
-                    by_cpu.entry(cpu).or_default().push(Placed { step: position, run_us });
+                for (cpu, run_us) in parts.into_iter().flatten().filter(|_| run_us > 0.0 || change.is_born) {
+                    by_cpu.entry(cpu).or_default().push(Placed { change: position, run_us });
                 }
             }
             by_cpu
@@ -161,9 +161,9 @@ impl<'a> Tick<'a> {
 }
 
 /// Where a thread was at both ends of the interval. A CPU that it has since lost from its mask does not count.
-pub fn cpus_of(step: &Step) -> Option<[u32; 2]> {
-    let (mask, last_cpu) = (&step.now.allowed, |thread: &Thread| thread.get(Field::LastCpu).map(|cpu| cpu as u32));
-    let last = last_cpu(&step.now)?;
-    let first = step.before.as_ref().and_then(last_cpu).filter(|&cpu| mask.is_empty() || mask.contains(cpu));
+pub fn cpus_of(change: &ThreadChange) -> Option<[u32; 2]> {
+    let (mask, last_cpu) = (&change.now.allowed, |thread: &Thread| thread.get(Field::LastCpu).map(|cpu| cpu as u32));
+    let last = last_cpu(&change.now)?;
+    let first = change.before.as_ref().and_then(last_cpu).filter(|&cpu| mask.is_empty() || mask.contains(cpu));
     Some([first.unwrap_or(last), last])
 }

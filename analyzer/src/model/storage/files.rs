@@ -8,8 +8,8 @@ use schema::{
 };
 
 use crate::{
+    ids::ProcessIndex,
     model::{Model, processes::Process},
-    replay::recording::Recording,
 };
 
 /// A loader goes through millions of files, and one for each mount is enough.
@@ -23,20 +23,20 @@ pub struct Files<'a> {
     model: &'a Model,
     host: &'a MountTable,
     /// By process, one entry for each mount, or for each folder where the mount is unknown.
-    open: BTreeMap<usize, BTreeMap<String, String>>,
+    open: BTreeMap<ProcessIndex, BTreeMap<String, String>>,
     /// By mount namespace.
     tables: BTreeMap<Option<&'a str>, MountTable>,
 }
 
 impl<'a> Files<'a> {
-    pub fn gather(recording: &Recording, model: &'a Model, host: &'a MountTable) -> Result<Self, Error> {
+    pub fn gather(model: &'a Model, host: &'a MountTable) -> Result<Self, Error> {
         let processes = &model.processes;
-        let mut open = BTreeMap::<usize, BTreeMap<String, String>>::new();
+        let mut open = BTreeMap::<ProcessIndex, BTreeMap<String, String>>::new();
         let mut texts = BTreeMap::new();
-        for fact in recording.reader.records::<ProcessFact>() {
+        for fact in model.recording.reader.records::<ProcessFact>() {
             let ProcessFact { at_us, process: id, name, value } = fact?;
             let is_meant =
-                |&process: &usize| model.activity.threads[processes.list[process].threads[0]].thread.id == id;
+                |&process: &ProcessIndex| model.activity.threads[processes.list[process].threads[0]].thread.id == id;
             let Some(process) = processes.with_pid(id.tid).find(is_meant) else { continue };
             // As with other facts, a first value also counts before its time.
             let is_late = at_us > model.window.to_us;
@@ -62,13 +62,13 @@ impl<'a> Files<'a> {
     }
 
     /// Each mount once, with one of the files.
-    pub fn open_in(&self, process: usize) -> Vec<(&Mount, &str)> {
+    pub fn open_in(&self, process: ProcessIndex) -> Vec<(&Mount, &str)> {
         let Some((table, entries)) = self.table_of(process).zip(self.open.get(&process)) else { return Vec::new() };
         distinct(entries.values().map(|entry| table.of_open_file(entry)))
     }
 
     /// Its arguments that are absolute paths, and its working folder, for those that are not.
-    pub fn named_by(&self, process: usize) -> Vec<(&Mount, &str)> {
+    pub fn named_by(&self, process: ProcessIndex) -> Vec<(&Mount, &str)> {
         let Some(table) = self.table_of(process) else { return Vec::new() };
         let process = &self.model.processes.list[process];
         let words = process.arguments().into_iter().flatten().skip(1).filter_map(|word| str::from_utf8(word).ok());
@@ -77,7 +77,7 @@ impl<'a> Files<'a> {
         distinct(paths.map(|path| (path, table.holding(path))))
     }
 
-    fn table_of(&self, process: usize) -> Option<&MountTable> {
+    fn table_of(&self, process: ProcessIndex) -> Option<&MountTable> {
         let namespace = namespace_of(&self.model.processes.list[process]);
         let is_hosts = namespace.is_some() && namespace == self.model.hardware.facts.link("proc/1/ns/mnt");
         self.tables.get(&namespace).or(is_hosts.then_some(self.host))

@@ -1,8 +1,8 @@
 //! Where the job's data lies. The kernel does not say which disk a process reads from, so that is inferred from its
 //! open files, and held against how much it and each disk read.
 
+mod disk_stats;
 mod files;
-mod tally;
 mod timeline;
 mod traffic;
 mod wording;
@@ -11,27 +11,30 @@ use std::collections::BTreeMap;
 
 use schema::{
     bundle::Error,
-    host::disks::{self, DiskMap, FsKind, Mount},
+    host::{
+        disks,
+        disks::{DiskMap, FsKind, Mount},
+    },
 };
 use serde::Serialize;
 
 use self::files::Files;
 pub use self::{
-    tally::{Rates, Tally},
-    timeline::{DiskTimeline, Lane},
+    disk_stats::{DiskStats, Rates},
+    timeline::{DiskSeries, DiskTimeline},
     traffic::{NfsWork, Traffic},
     wording::{describe_disk, millis},
 };
 use super::Model;
 use crate::{
-    replay::recording::Recording,
+    ids::ProcessIndex,
     thresholds::{LEAST_READ_BYTES_PER_S, READS_MATCH_FACTOR},
 };
 
 pub struct Storage {
     pub stores: Vec<Store>,
     /// For each process of a job that is known to use any.
-    pub uses: BTreeMap<usize, Vec<Use>>,
+    pub uses: BTreeMap<ProcessIndex, Vec<Use>>,
     pub traffic: Traffic,
     /// Bytes a second that all processes of all jobs read from storage.
     pub job_reads: Option<f64>,
@@ -48,16 +51,16 @@ pub struct Store {
 pub struct Use {
     /// A position in [`Storage::stores`].
     pub store: usize,
-    pub sign: Sign,
+    pub basis: UseBasis,
     pub path: Option<String>,
     /// Whether the process's reads may have come from here.
     pub is_read: bool,
 }
 
-/// What shows that a process uses a store, the surest first.
+/// The evidence that a process uses a store, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Sign {
+pub enum UseBasis {
     OpenFile,
     CommandLine,
     /// No other disk read about as much as the job.
@@ -65,13 +68,13 @@ pub enum Sign {
 }
 
 impl Storage {
-    pub fn load(recording: &Recording, model: &Model) -> Result<Self, Error> {
+    pub fn load(model: &Model) -> Result<Self, Error> {
         let map = DiskMap::read(&model.hardware.facts);
-        let members = || (0..model.processes.list.len()).filter(|&process| model.jobs.members[process].is_in_job);
-        let traffic = Traffic::gather(recording, model)?;
+        let members = || model.processes.list.keys().filter(|&process| model.jobs.members[process].is_in_job);
+        let traffic = Traffic::gather(model)?;
         let job_reads = traffic.reads_of(members());
         let mut storage = Self { stores: Vec::new(), uses: BTreeMap::new(), traffic, job_reads };
-        let files = Files::gather(recording, model, map.host_mounts())?;
+        let files = Files::gather(model, map.host_mounts())?;
         let matching_disk = storage.only_matching_disk(&map);
         for process in members() {
             let uses = storage.uses_of(process, &files, &map, matching_disk.as_ref());
@@ -80,27 +83,33 @@ impl Storage {
         Ok(storage)
     }
 
-    /// A weaker sign is consulted only for reads that the surer ones leave unexplained.
-    fn uses_of(&mut self, process: usize, files: &Files, map: &DiskMap, matching: Option<&disks::Storage>) -> Vec<Use> {
+    /// Weaker evidence is consulted only for reads that the stronger leaves unexplained.
+    fn uses_of(
+        &mut self,
+        process: ProcessIndex,
+        files: &Files,
+        map: &DiskMap,
+        matching: Option<&disks::Storage>,
+    ) -> Vec<Use> {
         let reads = self.traffic.reads_of([process]);
-        let mut uses = self.weighed(map, files.open_in(process), Sign::OpenFile, reads);
+        let mut uses = self.weighed(map, files.open_in(process), UseBasis::OpenFile, reads);
         let is_unexplained = |uses: &[Use]| !uses.iter().any(|used| used.is_read);
         if is_unexplained(&uses) && reads.is_none_or(|reads| reads >= LEAST_READ_BYTES_PER_S) {
-            let named = self.weighed(map, files.named_by(process), Sign::CommandLine, reads);
+            let named = self.weighed(map, files.named_by(process), UseBasis::CommandLine, reads);
             uses.extend(named.into_iter().filter(|used| used.is_read));
         }
         if let Some(backing) = matching.filter(|_| is_unexplained(&uses) && reads >= Some(LEAST_READ_BYTES_PER_S)) {
             let store = self.store_at(None, || backing.clone());
-            uses.push(Use { store, sign: Sign::Reads, path: None, is_read: true });
+            uses.push(Use { store, basis: UseBasis::Reads, path: None, is_read: true });
         }
         uses
     }
 
-    fn weighed(&mut self, map: &DiskMap, places: Vec<(&Mount, &str)>, sign: Sign, reads: Option<f64>) -> Vec<Use> {
+    fn weighed(&mut self, map: &DiskMap, places: Vec<(&Mount, &str)>, basis: UseBasis, reads: Option<f64>) -> Vec<Use> {
         let mut uses = Vec::new();
         for (mount, path) in places {
             let store = self.store_at(Some(mount), || map.of_mount(mount));
-            uses.push(Use { store, sign, path: Some(path.to_owned()), is_read: false });
+            uses.push(Use { store, basis, path: Some(path.to_owned()), is_read: false });
         }
         // One that read as much as the job beats one that read enough for this process, and that one without counts.
         let fit = |used: &Use| match (self.reads_from(&self.stores[used.store]), reads) {
@@ -176,10 +185,10 @@ impl Storage {
         self.traffic.nfs.get(&store.remote()?.point)
     }
 
-    /// The stores that these processes read from, each once. Where some read a lot, those that hardly do are ignored.
-    pub fn read_by(&self, is_meant: &dyn Fn(usize) -> bool) -> Vec<&Store> {
-        let users = || self.uses.iter().filter(|(process, _)| is_meant(**process));
-        let reads = |process: usize| self.traffic.reads_of([process]) >= Some(LEAST_READ_BYTES_PER_S);
+    /// The stores that the selected processes read from, each once. Where some read a lot, those that hardly do are ignored.
+    pub fn read_by(&self, model: &Model) -> Vec<&Store> {
+        let users = || self.uses.iter().filter(|(process, _)| model.is_selected(**process));
+        let reads = |process: ProcessIndex| self.traffic.reads_of([process]) >= Some(LEAST_READ_BYTES_PER_S);
         let has_reader = users().any(|(&process, _)| reads(process));
         let uses = users().filter(|(process, _)| reads(**process) || !has_reader).flat_map(|(_, uses)| uses);
         let mut stores: Vec<usize> = uses.filter(|used| used.is_read).map(|used| used.store).collect();

@@ -7,12 +7,12 @@ use schema::{
     host::disks::DeviceNumber,
 };
 
-use super::Tally;
+use super::DiskStats;
 use crate::{
+    ids::{ProcessIndex, ThreadIndex},
     model::Model,
     replay::{
         counters::{for_each_pair, rows, sample_at},
-        recording::Recording,
         window::Window,
     },
 };
@@ -22,8 +22,8 @@ const LAST_TOTALS_US: u64 = 1_000_000;
 
 #[derive(Default)]
 pub struct Traffic {
-    /// By position in the model's processes. One whose counters could not be read twice is absent.
-    pub processes: BTreeMap<usize, ProcessIo>,
+    /// One whose counters could not be read twice is absent.
+    pub processes: BTreeMap<ProcessIndex, ProcessIo>,
     /// By mount point.
     pub nfs: BTreeMap<String, NfsWork>,
     /// Bytes a second, by name. A device that was not there throughout is absent.
@@ -51,11 +51,16 @@ pub struct NfsWork {
 }
 
 impl Traffic {
-    pub fn gather(recording: &Recording, model: &Model) -> Result<Self, Error> {
-        let (reader, mut traffic) = (&recording.reader, Self::default());
-        let id_of = |main: usize| model.activity.threads[main].thread.id.to_string();
-        let positions: BTreeMap<String, usize> =
-            model.processes.list.iter().map(|process| id_of(process.threads[0])).zip(0..).collect();
+    pub fn gather(model: &Model) -> Result<Self, Error> {
+        let (reader, mut traffic) = (&model.recording.reader, Self::default());
+        let id_of = |main: ThreadIndex| model.activity.threads[main].thread.id.to_string();
+        let positions: BTreeMap<String, ProcessIndex> = model
+            .processes
+            .list
+            .iter()
+            .map(|process| id_of(process.threads[0]))
+            .zip(model.processes.list.keys())
+            .collect();
         let window = Window { to_us: model.window.to_us.saturating_add(LAST_TOTALS_US), ..model.window };
         for_each_pair(reader, CounterStream::Processes, window, |before, after| {
             traffic.length_s += (after.at_us - before.at_us) as f64 / 1e6;
@@ -67,9 +72,9 @@ impl Traffic {
         let host_at =
             |at_us| sample_at(reader, CounterStream::Host, at_us).map(|counters| CounterSample { at_us, counters });
         let (first, last) = (host_at(model.window.from_us)?, host_at(model.window.to_us)?);
-        let reads = Tally::all_between(&first, &last);
+        let reads = DiskStats::all_between(&first, &last);
         traffic.device_reads =
-            reads.map(|(name, tally, _)| (name.to_owned(), 1000.0 * tally.read_bytes / tally.length_ms)).collect();
+            reads.map(|(name, stats, _)| (name.to_owned(), 1000.0 * stats.read_bytes / stats.length_ms)).collect();
         for (name, values) in rows(&last.counters, keys::host::DISK) {
             if let &[major, minor, ..] = values {
                 traffic.device_names.push((DeviceNumber { major: major as u32, minor: minor as u32 }, name.to_owned()));
@@ -81,11 +86,11 @@ impl Traffic {
     fn add_processes(
         &mut self,
         model: &Model,
-        positions: &BTreeMap<String, usize>,
+        positions: &BTreeMap<String, ProcessIndex>,
         before: &CounterSample,
         after: &CounterSample,
     ) {
-        let totals_in = |sample: &CounterSample| -> BTreeMap<usize, [u64; 3]> {
+        let totals_in = |sample: &CounterSample| -> BTreeMap<ProcessIndex, [u64; 3]> {
             let totals = sample.counters.iter().filter_map(|(name, values)| {
                 let id = name.strip_suffix(key::IO)?.strip_suffix('/')?;
                 let &[asked, _, _, _, read, written, ..] = &values[..] else { return None };
@@ -146,7 +151,7 @@ impl Traffic {
     }
 
     /// Bytes a second from storage. `None` if it is known of none of them.
-    pub fn reads_of(&self, processes: impl IntoIterator<Item = usize>) -> Option<f64> {
+    pub fn reads_of(&self, processes: impl IntoIterator<Item = ProcessIndex>) -> Option<f64> {
         let known = processes.into_iter().filter_map(|process| self.processes.get(&process));
         known.map(|io| self.per_s(io.read_bytes)).reduce(|one, other| one + other)
     }

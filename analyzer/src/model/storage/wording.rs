@@ -9,6 +9,7 @@ use schema::host::{
 };
 
 use super::{Storage, Store};
+use crate::model::Model;
 
 /// `82 ms`, `2.5 ms` or `0.12 ms`.
 pub fn millis(time_ms: f64) -> String {
@@ -36,9 +37,9 @@ pub fn describe_disk(disk: &Disk) -> String {
 }
 
 impl Storage {
-    /// All that these processes read from, if anything.
-    pub fn describe(&self, is_meant: &dyn Fn(usize) -> bool) -> Option<String> {
-        let descriptions: BTreeSet<String> = self.read_by(is_meant).into_iter().map(Store::describe).collect();
+    /// All that the selected processes read from, if anything.
+    pub fn describe(&self, model: &Model) -> Option<String> {
+        let descriptions: BTreeSet<String> = self.read_by(model).into_iter().map(Store::describe).collect();
         (!descriptions.is_empty()).then(|| joined(descriptions, "; "))
     }
 }

@@ -1,13 +1,17 @@
-//! Which threads get a lane.
+//! Which threads get a series.
 
 use std::cmp::Reverse;
 
 use serde::Serialize;
+use typed_index_collections::TiVec;
 
 use super::{LeftOut, MAX_THREADS};
-use crate::model::{Model, activity::ThreadTotals, evidence::cast::Cast, selection::Selection};
+use crate::{
+    ids::ThreadIndex,
+    model::{Model, activity::ThreadTotals},
+};
 
-/// Neither findings nor key threads may take every lane: the cause is often a stranger.
+/// Neither findings nor key threads may take every series: the cause is often a process outside the job.
 const MAX_FEATURED: usize = MAX_THREADS / 2;
 const MAX_FEATURED_AND_KEY: usize = MAX_THREADS * 3 / 4;
 
@@ -20,12 +24,12 @@ pub enum Reason {
 }
 
 struct Choice {
-    chosen: Vec<(usize, Reason)>,
-    is_chosen: Vec<bool>,
+    chosen: Vec<(ThreadIndex, Reason)>,
+    is_chosen: TiVec<ThreadIndex, bool>,
 }
 
 impl Choice {
-    fn fill(&mut self, up_to: usize, reason: Reason, candidates: impl Iterator<Item = usize>) {
+    fn fill(&mut self, up_to: usize, reason: Reason, candidates: impl Iterator<Item = ThreadIndex>) {
         for thread in candidates {
             if self.chosen.len() < up_to && !std::mem::replace(&mut self.is_chosen[thread], true) {
                 self.chosen.push((thread, reason));
@@ -35,32 +39,35 @@ impl Choice {
 }
 
 /// The most important first. A featured thread counts even outside the selection, as a culprit does.
-pub fn choose(model: &Model, featured: &[usize], selection: Option<&Selection>) -> (Vec<(usize, Reason)>, LeftOut) {
-    let (threads, cast) = (&model.activity.threads, Cast::of(model));
-    let is_selected = |thread: &usize| selection.is_none_or(|selection| selection.contains(&cast.process_of[*thread]));
-    let is_idle = |thread: &usize| threads[*thread].demand_us() == 0;
-    let key: Vec<usize> = cast.key.iter().copied().filter(is_selected).collect();
-    let active: Vec<usize> = (0..threads.len()).filter(|thread| is_selected(thread) && !is_idle(thread)).collect();
+pub fn choose(model: &Model, featured: &[ThreadIndex]) -> (Vec<(ThreadIndex, Reason)>, LeftOut) {
+    let threads = &model.activity.threads;
+    let is_selected = |thread: &ThreadIndex| model.is_selected(model.process_of(*thread));
+    let is_idle = |thread: &ThreadIndex| threads[*thread].demand_us() == 0;
+    let key: Vec<ThreadIndex> = model.key_threads.all.iter().copied().filter(is_selected).collect();
+    let active: Vec<ThreadIndex> = threads.keys().filter(|thread| is_selected(thread) && !is_idle(thread)).collect();
 
-    let mut choice = Choice { chosen: Vec::new(), is_chosen: vec![false; threads.len()] };
+    let mut choice = Choice { chosen: Vec::new(), is_chosen: vec![false; threads.len()].into() };
     choice.fill(MAX_FEATURED, Reason::Finding, featured.iter().copied());
     choice.fill(MAX_FEATURED_AND_KEY, Reason::Key, by_turns(threads, &key));
     let others = by_turns(threads, &active).filter(|thread| key.binary_search(thread).is_err());
     choice.fill(MAX_THREADS, Reason::Other, others);
     choice.fill(MAX_THREADS, Reason::Key, by_turns(threads, &key));
 
-    let is_left_out = |thread: &usize| is_selected(thread) && !choice.is_chosen[*thread];
+    let is_left_out = |thread: &ThreadIndex| is_selected(thread) && !choice.is_chosen[*thread];
     let left_out = LeftOut {
-        threads: (0..threads.len()).filter(is_left_out).count(),
+        threads: threads.keys().filter(is_left_out).count(),
         key_threads: key.iter().copied().filter(is_left_out).count(),
-        idle_threads: (0..threads.len()).filter(is_left_out).filter(is_idle).count(),
+        idle_threads: threads.keys().filter(is_left_out).filter(is_idle).count(),
         occupants: 0,
     };
     (choice.chosen, left_out)
 }
 
 /// The leaders of several rankings in turn, with repeats. Totals alone would lose a short incident in a long recording.
-fn by_turns(threads: &[ThreadTotals], candidates: &[usize]) -> impl Iterator<Item = usize> {
+fn by_turns(
+    threads: &TiVec<ThreadIndex, ThreadTotals>,
+    candidates: &[ThreadIndex],
+) -> impl Iterator<Item = ThreadIndex> {
     let measures: [fn(&ThreadTotals) -> u64; 4] = [
         |totals| totals.worst_wait.map_or(0, |(wait_pct, _)| (wait_pct * 100.0) as u64),
         |totals| totals.run_us.unwrap_or(0),

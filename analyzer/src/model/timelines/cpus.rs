@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(Serialize)]
-pub struct CpuLane {
+pub struct CpuSeries {
     pub id: u32,
     pub node: Option<u32>,
     /// Percent.
@@ -32,17 +32,17 @@ pub struct CpuLane {
     pub allowed_threads: usize,
 }
 
-pub struct CpuLanes {
-    pub lanes: Vec<CpuLane>,
+pub struct CpuSeriesBuilder {
+    pub cpus: Vec<CpuSeries>,
     pub occupants: Occupants,
     /// By CPU id.
-    lane_of: Vec<Option<usize>>,
+    position_of: Vec<Option<usize>>,
 }
 
-impl CpuLanes {
-    /// Grouped by node. A CPU that has gone offline keeps its lane.
+impl CpuSeriesBuilder {
+    /// Grouped by node. A CPU that has gone offline keeps its series.
     pub fn new(model: &Model, ids: &CpuSet, column_count: usize) -> Self {
-        let lane = |id: u32| CpuLane {
+        let series = |id: u32| CpuSeries {
             id,
             node: model.hardware.machine.cpu(id).and_then(|cpu| cpu.node),
             busy: Bytes::unknown(column_count),
@@ -51,48 +51,48 @@ impl CpuLanes {
             occupants: Bytes::default(),
             allowed_threads: 0,
         };
-        let mut lanes: Vec<CpuLane> = ids.iter().map(lane).collect();
-        lanes.sort_by_key(|lane| (lane.node.is_none(), lane.node, lane.id));
-        let mut lane_of = vec![None; ids.iter().last().map_or(0, |id| id as usize + 1)];
-        lanes.iter().enumerate().for_each(|(position, lane)| lane_of[lane.id as usize] = Some(position));
-        Self { occupants: Occupants::new(lanes.len(), column_count), lanes, lane_of }
+        let mut cpus: Vec<CpuSeries> = ids.iter().map(series).collect();
+        cpus.sort_by_key(|series| (series.node.is_none(), series.node, series.id));
+        let mut position_of = vec![None; ids.iter().last().map_or(0, |id| id as usize + 1)];
+        cpus.iter().enumerate().for_each(|(position, series)| position_of[series.id as usize] = Some(position));
+        Self { occupants: Occupants::new(cpus.len(), column_count), cpus, position_of }
     }
 
     fn position(&self, cpu: u64) -> Option<usize> {
-        *self.lane_of.get(usize::try_from(cpu).ok()?)?
+        *self.position_of.get(usize::try_from(cpu).ok()?)?
     }
 
     pub fn add_times(&mut self, before: &CounterSample, after: &CounterSample, columns: Range<usize>) {
         for (cpu, ticks) in CpuTicks::between(before, after) {
-            if let (Some(lane), Some(busy_pct)) = (self.position(cpu.into()), ticks.pct(ticks.busy())) {
-                self.lanes[lane].busy.keep_peak(columns.clone(), pct_byte(busy_pct));
+            if let (Some(series), Some(busy_pct)) = (self.position(cpu.into()), ticks.pct(ticks.busy())) {
+                self.cpus[series].busy.keep_peak(columns.clone(), pct_byte(busy_pct));
             }
         }
     }
 
     pub fn add_threads(&mut self, interval: &Interval, columns: Range<usize>, has_waits: bool) {
         let pct = |time_us: Option<u64>| 100.0 * time_us.unwrap_or(0) as f64 / interval.length_us() as f64;
-        let mut waits_pct = vec![0.0; self.lanes.len()];
-        for step in &interval.steps {
-            let Some(lane) = step.now.get(Field::LastCpu).and_then(|cpu| self.position(cpu)) else { continue };
-            waits_pct[lane] += pct(step.wait_us).min(100.0);
-            self.occupants.add(lane, columns.clone(), step.now.id, pct_byte(pct(step.run_us)));
+        let mut waits_pct = vec![0.0; self.cpus.len()];
+        for change in &interval.changes {
+            let Some(series) = change.now.get(Field::LastCpu).and_then(|cpu| self.position(cpu)) else { continue };
+            waits_pct[series] += pct(change.wait_us).min(100.0);
+            self.occupants.add(series, columns.clone(), change.now.id, pct_byte(pct(change.run_us)));
         }
-        for (lane, wait_pct) in self.lanes.iter_mut().zip(waits_pct).filter(|_| has_waits) {
-            lane.wait.keep_peak(columns.clone(), log_byte(wait_pct));
+        for (series, wait_pct) in self.cpus.iter_mut().zip(waits_pct).filter(|_| has_waits) {
+            series.wait.keep_peak(columns.clone(), log_byte(wait_pct));
         }
     }
 
     pub fn add_interrupts(&mut self, before: &CounterSample, after: &CounterSample, columns: Range<usize>) {
-        let mut counts = vec![0.0; self.lanes.len()];
+        let mut counts = vec![0.0; self.cpus.len()];
         for (_, cpu, count) in device_counts(before, after) {
-            if let Some(lane) = self.position(cpu.into()) {
-                counts[lane] += count as f64;
+            if let Some(series) = self.position(cpu.into()) {
+                counts[series] += count as f64;
             }
         }
         let length_s = (after.at_us - before.at_us) as f64 / 1e6;
-        for (lane, count) in self.lanes.iter_mut().zip(counts) {
-            lane.interrupts.keep_peak(columns.clone(), log_byte(count / length_s));
+        for (series, count) in self.cpus.iter_mut().zip(counts) {
+            series.interrupts.keep_peak(columns.clone(), log_byte(count / length_s));
         }
     }
 
@@ -101,8 +101,8 @@ impl CpuLanes {
         let mut count_by_mask = BTreeMap::<&CpuSet, usize>::new();
         masks.filter(|mask| !mask.is_empty()).for_each(|mask| *count_by_mask.entry(mask).or_default() += 1);
         for (mask, count) in &count_by_mask {
-            let allowed = self.lanes.iter_mut().filter(|lane| mask.contains(lane.id));
-            allowed.for_each(|lane| lane.allowed_threads += count);
+            let allowed = self.cpus.iter_mut().filter(|series| mask.contains(series.id));
+            allowed.for_each(|series| series.allowed_threads += count);
         }
         count_by_mask.values().sum()
     }

@@ -20,20 +20,20 @@ use serde::Serialize;
 
 pub use self::{
     choice::Reason,
-    cpus::CpuLane,
+    cpus::CpuSeries,
     series::{Bytes, NO_DATA, log_value},
-    threads::ThreadLane,
+    threads::ThreadSeries,
 };
-use self::{cpus::CpuLanes, series::pct_byte, threads::MaskTable};
+use self::{cpus::CpuSeriesBuilder, series::pct_byte, threads::MaskTable};
 use super::{
     Model,
     columns::{Columns, columns_of, cpu_ids},
     evidence::interrupts,
-    selection::{Selection, key_processes},
+    selection::key_processes,
 };
 use crate::{
-    format::seconds,
-    replay::{counters::for_each_pair, recording::Recording, ticks::HostPairs},
+    ids::ThreadIndex,
+    replay::{counters::for_each_pair, ticks::HostPairs},
 };
 
 const MAX_THREADS: usize = 600;
@@ -44,21 +44,21 @@ pub struct Timelines {
     pub columns: Columns,
     /// The longest stretches whose samples are lost, in time order.
     pub gaps_s: Vec<(f64, f64)>,
-    pub cpus: Vec<CpuLane>,
-    /// How many threads [`CpuLane::allowed_threads`] is out of: the selection's, the job's, or all but the kernel's.
+    pub cpus: Vec<CpuSeries>,
+    /// How many threads [`CpuSeries::allowed_threads`] is out of: the selection's, the job's, or all but the kernel's.
     pub allowed_of: usize,
     /// The most important first.
-    pub threads: Vec<ThreadLane>,
+    pub threads: Vec<ThreadSeries>,
     pub masks: Vec<CpuSet>,
-    /// Positions in the model's activity: the threads that have lanes, then the CPUs' other occupants.
+    /// The threads that have a series, then the CPUs' other occupants.
     #[serde(skip)]
-    pub tasks: Vec<usize>,
-    pub devices: Vec<DeviceLane>,
+    pub tasks: Vec<ThreadIndex>,
+    pub devices: Vec<DeviceSeries>,
     pub left_out: LeftOut,
 }
 
 #[derive(Serialize)]
-pub struct DeviceLane {
+pub struct DeviceSeries {
     pub id: u32,
     /// Percent. For a device it is the dips that tell, so the lowest reading is kept too.
     pub peak: Bytes,
@@ -67,7 +67,7 @@ pub struct DeviceLane {
 
 #[derive(Serialize)]
 pub struct LeftOut {
-    /// Without a lane. `key_threads` and `idle_threads` are among them.
+    /// Without a series. `key_threads` and `idle_threads` are among them.
     pub threads: usize,
     pub key_threads: usize,
     pub idle_threads: usize,
@@ -76,21 +76,17 @@ pub struct LeftOut {
 }
 
 impl Timelines {
-    /// The `featured` threads get lanes before any other. A selection narrows the threads, and never the CPUs.
-    pub fn gather(
-        recording: &Recording,
-        model: &Model,
-        featured: &[usize],
-        selection: Option<&Selection>,
-    ) -> Result<Self> {
-        let (reader, activity, interval_us) = (&recording.reader, &model.activity, recording.header().interval_us);
-        let (cpu_ids, columns) = (cpu_ids(model), columns_of(recording, model));
-        let mut cpus = CpuLanes::new(model, &cpu_ids, columns.count);
-        let (chosen, mut left_out) = choice::choose(model, featured, selection);
-        let lane =
-            |(thread, reason)| ThreadLane::new(thread, reason, &activity.threads[thread], &cpus.lanes, columns.count);
-        let mut threads: Vec<ThreadLane> = chosen.into_iter().map(lane).collect();
-        let mut tasks: Vec<TaskId> = threads.iter().map(|lane| activity.threads[lane.thread].thread.id).collect();
+    /// The `featured` threads get a series before any other. A selection narrows the threads, and never the CPUs.
+    pub fn gather(model: &Model, featured: &[ThreadIndex]) -> Result<Self> {
+        let (reader, activity, interval_us) =
+            (&model.recording.reader, &model.activity, model.recording.header().interval_us);
+        let (cpu_ids, columns) = (cpu_ids(model), columns_of(model));
+        let mut cpus = CpuSeriesBuilder::new(model, &cpu_ids, columns.count);
+        let (chosen, mut left_out) = choice::choose(model, featured);
+        let series =
+            |(thread, reason)| ThreadSeries::new(thread, reason, &activity.threads[thread], &cpus.cpus, columns.count);
+        let mut threads: Vec<ThreadSeries> = chosen.into_iter().map(series).collect();
+        let mut tasks: Vec<TaskId> = threads.iter().map(|series| activity.threads[series.thread].thread.id).collect();
 
         let has_waits = activity.threads.iter().any(|totals| totals.wait_us.is_some());
         // The moment between the last tick and a stop is too short to be anyone's peak.
@@ -103,9 +99,9 @@ impl Timelines {
                     cpus.add_times(before, after, covered.clone());
                 }
                 cpus.add_threads(interval, covered.clone(), has_waits);
-                for (lane, id) in threads.iter_mut().zip(&tasks) {
+                for (series, id) in threads.iter_mut().zip(&tasks) {
                     if let Some(now) = live.get(&id.tid).filter(|now| now.id == *id) {
-                        lane.add(interval, now, covered.clone(), &mut masks);
+                        series.add(interval, now, covered.clone(), &mut masks);
                     }
                 }
             }
@@ -118,12 +114,12 @@ impl Timelines {
             Ok::<_, Error>(())
         })?;
 
-        let allowed_of = cpus.count_allowed(listed_masks(model, selection));
-        let CpuLanes { lanes: mut cpus, occupants, .. } = cpus;
-        left_out.occupants = occupants.finish(&mut cpus, &mut tasks);
-        let devices = model.hardware.devices.list.iter().map(|device| DeviceLane::new(model, device.id, &columns));
+        let allowed_of = cpus.count_allowed(listed_masks(model));
+        let CpuSeriesBuilder { mut cpus, occupants, .. } = cpus;
+        left_out.occupants = occupants.finish(cpus.iter_mut().map(|cpu| &mut cpu.occupants), &mut tasks);
+        let devices = model.hardware.devices.list.iter().map(|device| DeviceSeries::new(model, device.id, &columns));
         Ok(Self {
-            gaps_s: longest_gaps_s(recording, model),
+            gaps_s: longest_gaps_s(model),
             devices: devices.collect(),
             masks: masks.into_list(),
             tasks: tasks.into_iter().filter_map(|id| activity.position(id)).collect(),
@@ -136,7 +132,7 @@ impl Timelines {
     }
 }
 
-impl DeviceLane {
+impl DeviceSeries {
     fn new(model: &Model, id: u32, columns: &Columns) -> Self {
         let (mut peak, mut low) = (Bytes::unknown(columns.count), Bytes::unknown(columns.count));
         let inside = model.window.from_us..=model.window.to_us;
@@ -158,11 +154,11 @@ impl DeviceLane {
 }
 
 /// Of the threads that live at the window's end, or else of those that are gone.
-fn listed_masks<'a>(model: &'a Model, selection: Option<&Selection>) -> impl Iterator<Item = &'a CpuSet> {
+fn listed_masks(model: &Model) -> impl Iterator<Item = &CpuSet> {
     let processes = &model.processes.list;
-    let mut listed = selection.cloned().unwrap_or_else(|| key_processes(model));
+    let mut listed = model.selection.clone().unwrap_or_else(|| key_processes(model));
     if listed.is_empty() {
-        listed = (0..processes.len()).filter(|&process| !processes[process].is_kernel).collect();
+        listed = processes.keys().filter(|&process| !processes[process].is_kernel).collect();
     }
     let threads = listed.into_iter().flat_map(|process| &processes[process].threads);
     let (live, gone): (Vec<_>, Vec<_>) =
@@ -170,11 +166,11 @@ fn listed_masks<'a>(model: &'a Model, selection: Option<&Selection>) -> impl Ite
     if live.is_empty() { gone } else { live }.into_iter().map(|totals| &totals.thread.allowed)
 }
 
-fn longest_gaps_s(recording: &Recording, model: &Model) -> Vec<(f64, f64)> {
+fn longest_gaps_s(model: &Model) -> Vec<(f64, f64)> {
     let mut gaps_us = model.activity.gaps_us.clone();
     gaps_us.sort_by_key(|&(from_us, to_us)| Reverse(to_us - from_us));
     gaps_us.truncate(MAX_GAPS);
     gaps_us.sort_unstable();
-    let offset_s = |at_us| seconds(recording.offset_us(at_us));
+    let offset_s = |at_us| model.offset_s(at_us);
     gaps_us.into_iter().map(|(from_us, to_us)| (offset_s(from_us), offset_s(to_us))).collect()
 }

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
 use schema::bundle::TaskId;
 
-use super::{CpuLane, series::Bytes};
+use super::series::Bytes;
 
 const SLOTS: usize = 3;
 const MAX_TASKS: usize = 4000;
@@ -16,17 +16,17 @@ type Slots = [Option<(u8, TaskId)>; SLOTS];
 
 pub struct Occupants {
     column_count: usize,
-    /// Lane by lane.
+    /// CPU by CPU.
     cells: Vec<Slots>,
 }
 
 impl Occupants {
-    pub fn new(lane_count: usize, column_count: usize) -> Self {
-        Self { column_count, cells: vec![[None; SLOTS]; lane_count * column_count] }
+    pub fn new(cpu_count: usize, column_count: usize) -> Self {
+        Self { column_count, cells: vec![[None; SLOTS]; cpu_count * column_count] }
     }
 
-    pub fn add(&mut self, lane: usize, columns: Range<usize>, thread: TaskId, run_pct: u8) {
-        for slots in &mut self.cells[lane * self.column_count..][columns] {
+    pub fn add(&mut self, series: usize, columns: Range<usize>, thread: TaskId, run_pct: u8) {
+        for slots in &mut self.cells[series * self.column_count..][columns] {
             let own = slots.iter().position(|slot| slot.is_some_and(|(_, id)| id == thread)).unwrap_or(SLOTS - 1);
             if run_pct > slots[own].map_or(0, |(peak_pct, _)| peak_pct) {
                 slots[own] = Some((run_pct, thread));
@@ -35,8 +35,8 @@ impl Occupants {
         }
     }
 
-    /// Fills in the lanes, adds the occupants to `tasks` while there is room, and gives how many found none.
-    pub fn finish(self, lanes: &mut [CpuLane], tasks: &mut Vec<TaskId>) -> usize {
+    /// Fills in the CPUs' series, adds the occupants to `tasks` while there is room, and gives how many found none.
+    pub fn finish<'a>(self, cpus: impl Iterator<Item = &'a mut Bytes>, tasks: &mut Vec<TaskId>) -> usize {
         let mut peaks_pct = BTreeMap::<TaskId, u8>::new();
         for &(run_pct, thread) in self.cells.iter().flatten().flatten() {
             peaks_pct.entry(thread).and_modify(|peak_pct| *peak_pct = run_pct.max(*peak_pct)).or_insert(run_pct);
@@ -53,8 +53,8 @@ impl Occupants {
             let [low, high] = position.to_le_bytes();
             [low, high, slot.map_or(0, |(run_pct, _)| run_pct)]
         };
-        for (lane, cells) in lanes.iter_mut().zip(self.cells.chunks(self.column_count)) {
-            lane.occupants = Bytes(cells.iter().flatten().flat_map(encode).collect());
+        for (series, cells) in cpus.zip(self.cells.chunks(self.column_count)) {
+            *series = Bytes(cells.iter().flatten().flat_map(encode).collect());
         }
         others.len().saturating_sub(room)
     }

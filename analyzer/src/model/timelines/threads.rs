@@ -9,10 +9,11 @@ use schema::{
 use serde::Serialize;
 
 use super::{
-    CpuLane, Reason,
+    CpuSeries, Reason,
     series::{Bytes, pct_byte},
 };
 use crate::{
+    ids::ThreadIndex,
     model::activity::{ThreadTotals, share_pct},
     replay::threads::Interval,
 };
@@ -22,10 +23,9 @@ const MAX_MASK_CHANGES: usize = 32;
 const MAX_MASKS: usize = 2000;
 
 #[derive(Serialize)]
-pub struct ThreadLane {
-    /// A position in the model's activity.
+pub struct ThreadSeries {
     #[serde(skip)]
-    pub thread: usize,
+    pub thread: ThreadIndex,
     pub reason: Reason,
     /// Percent.
     pub run: Bytes,
@@ -36,7 +36,7 @@ pub struct ThreadLane {
     pub cpu: Bytes,
     /// From each column on, a position among the masks, or `None` for unknown.
     pub masks: Vec<(usize, Option<usize>)>,
-    /// For each CPU lane, the percent of its run time that was there; at least 1 if any was.
+    /// For each CPU, the percent of its run time that was there; at least 1 if any was.
     #[serde(skip)]
     pub run_by_cpu: Bytes,
     #[serde(skip)]
@@ -66,10 +66,16 @@ impl MaskTable {
     }
 }
 
-impl ThreadLane {
-    pub(super) fn new(thread: usize, reason: Reason, totals: &ThreadTotals, cpus: &[CpuLane], count: usize) -> Self {
+impl ThreadSeries {
+    pub(super) fn new(
+        thread: ThreadIndex,
+        reason: Reason,
+        totals: &ThreadTotals,
+        cpus: &[CpuSeries],
+        count: usize,
+    ) -> Self {
         let all_us = totals.run_us_by_cpu.values().fold(0u64, |sum_us, &run_us| sum_us.saturating_add(run_us));
-        let share = |cpu: &CpuLane| {
+        let share = |cpu: &CpuSeries| {
             let run_pct = totals.run_us_by_cpu.get(&cpu.id).and_then(|&run_us| share_pct(run_us, all_us));
             run_pct.map_or(0, |run_pct| pct_byte(run_pct).max(1))
         };
@@ -89,10 +95,10 @@ impl ThreadLane {
 
     /// `now` is the thread at the interval's end.
     pub(super) fn add(&mut self, interval: &Interval, now: &Thread, columns: Range<usize>, masks: &mut MaskTable) {
-        // A thread without a step did nothing, as far as its counters could be read.
+        // A thread without a change did nothing, as far as its counters could be read.
         let idle_us = |field| now.get(field).map(|_| 0);
-        let (run_us, wait_us) = match interval.step_of(now.id) {
-            Some(step) => (step.run_us, step.wait_us),
+        let (run_us, wait_us) = match interval.change_of(now.id) {
+            Some(change) => (change.run_us, change.wait_us),
             None => (idle_us(Field::RunUs).or(idle_us(Field::UserTicks)), idle_us(Field::WaitUs)),
         };
         let byte = |time_us: Option<u64>| share_pct(time_us?, interval.length_us()).map(pct_byte);

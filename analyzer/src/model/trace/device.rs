@@ -149,8 +149,8 @@ impl DeviceTrace {
         let length_ns = i128::from(range.end_ns) - i128::from(range.start_ns);
         let edge_ns = |bin: usize| (i128::from(range.start_ns) + length_ns * bin as i128 / bins.max(1) as i128) as i64;
         let (mut times_ns, mut bin, mut bin_end_ns) = (vec![[0_i64; 4]; bins], 0, edge_ns(1));
-        sweep::stretches(&self.work, |stretch, lanes| {
-            let part = [COMPUTE, COMMUNICATION, !0].iter().position(|kind| lanes & kind != 0).unwrap_or(3);
+        sweep::stretches(&self.work, |stretch, kinds| {
+            let part = [COMPUTE, COMMUNICATION, !0].iter().position(|kind| kinds & kind != 0).unwrap_or(3);
             let mut from_ns = stretch.start_ns.max(range.start_ns);
             while bin < bins && from_ns < stretch.end_ns {
                 let to_ns = stretch.end_ns.min(bin_end_ns).max(from_ns);

@@ -13,24 +13,17 @@ use serde::Serialize;
 pub use self::torch_npu::AffinitySetting;
 use super::{
     Plan,
+    input::{PlanInput, RankInput, Task},
     layout::{Layout, union_of},
-    situation::{RankSite, Situation, Task},
+    request::{PlanRequest, Stack},
 };
-use crate::model::{
-    Model,
-    binders::{Binder, BinderKind, binders_of, conflicting},
+use crate::{
+    ids::{PlanRankIndex, ProcessIndex},
+    model::{
+        Model,
+        binders::{Binder, BinderKind, binders_of, conflicting},
+    },
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Stack {
-    TorchNpu,
-    VllmAscend,
-    Mindie,
-    Sglang,
-    /// Any launcher that gives each process a LOCAL_RANK
-    Torchrun,
-}
 
 /// The settings for one job.
 #[derive(Serialize)]
@@ -60,7 +53,7 @@ pub struct LaunchRank {
     pub nodes: CpuSet,
 }
 
-impl Situation {
+impl PlanInput {
     /// The same host with `count` new ranks on these devices in turn, and nothing else of the present job.
     pub fn relaunched(&self, count: u32, devices: &[u32], cpuset: &CpuSet) -> Self {
         let is_ascend = self.devices.iter().any(|device| device.is_ascend);
@@ -72,55 +65,50 @@ impl Situation {
             ..Task::default()
         };
         let mut devices = devices.iter().copied().cycle();
-        let rank = |local_rank| RankSite {
+        let rank = |local_rank| RankInput {
             local_rank: Some(local_rank),
             devices: devices.next().into_iter().collect(),
             main: task("main", Role::Main),
             dispatchers: vec![task(if is_ascend { "acl_thread" } else { "pt_autograd_0" }, Role::Dispatch)],
             helpers: is_ascend.then(|| task("release_thread", Role::Release)).into_iter().collect(),
             loaders: vec![task("pt_data_worker", Role::Loader)],
-            ..RankSite::default()
+            ..RankInput::default()
         };
         Self { ranks: (0..count).map(rank).collect(), ..self.clone() }
     }
 }
 
-/// One for each job with a selected rank. `shares_are_usual` is false once the user has reserved CPUs or placed devices.
-pub fn launches(
-    model: &Model,
-    situation: &Situation,
-    plan: &Plan,
-    stack: Option<Stack>,
-    shares_are_usual: bool,
-) -> Vec<Launch> {
-    let layout = Layout::of(&situation.machine);
-    let selected = situation.ranks.iter().zip(&plan.ranks).filter(|(_, plan)| plan.is_selected);
-    let jobs: BTreeSet<usize> = selected.map(|(rank, _)| rank.job).collect();
-    let launch = |job: usize| {
-        let members: Vec<usize> = (0..plan.ranks.len()).filter(|&rank| situation.ranks[rank].job == job).collect();
-        let is_running = situation.ranks[members[0]].is_running;
+/// One for each job with a selected rank.
+pub fn launches(model: &Model, input: &PlanInput, plan: &Plan, request: &PlanRequest) -> Vec<Launch> {
+    let shares_are_usual = request.reserved.is_empty() && request.device_nodes.is_empty();
+    let layout = Layout::of(&input.machine);
+    let selected = input.ranks.iter().zip(&plan.ranks).filter(|(_, plan)| plan.is_selected);
+    let jobs: BTreeSet<ProcessIndex> = selected.map(|(rank, _)| rank.job).collect();
+    let launch = |job: ProcessIndex| {
+        let members: Vec<PlanRankIndex> = plan.ranks.keys().filter(|&rank| input.ranks[rank].job == job).collect();
+        let is_running = input.ranks[members[0]].is_running;
         let recorded = || model.jobs.ranks.iter().filter(|rank| !is_running || rank.job == job);
         let by_rank: Vec<Vec<Binder>> = recorded().map(|rank| binders_of(model, rank)).collect();
         let binders: BTreeMap<BinderKind, &Binder> =
             by_rank.iter().flatten().map(|binder| (binder.kind, binder)).collect();
-        let has_npu = situation.devices.iter().any(|device| device.is_ascend);
+        let has_npu = input.devices.iter().any(|device| device.is_ascend);
         let title = recorded().next().map(|rank| model.processes.list[rank.process].name.as_str());
-        let stack = stack.unwrap_or_else(|| guess_stack(title.unwrap_or_default(), has_npu));
+        let stack = request.stack.unwrap_or_else(|| guess_stack(title.unwrap_or_default(), has_npu));
 
-        let ranks = launch_ranks(situation, plan, &members);
+        let ranks = launch_ranks(input, plan, &members);
         let cpuset_cpus = union_of(ranks.iter().map(|rank| &rank.cpus));
-        let is_arm = situation.machine.system.arch.as_deref() == Some("aarch64");
-        let is_unconfined = members.iter().all(|&rank| situation.ranks[rank].main.cpuset == situation.machine.online);
+        let is_arm = input.machine.system.arch.as_deref() == Some("aarch64");
+        let is_unconfined = members.iter().all(|&rank| input.ranks[rank].main.cpuset == input.machine.online);
         Launch {
             job_pid: is_running.then(|| model.processes.list[job].pid),
             stack,
             cpu_affinity_conf: if has_npu {
-                torch_npu::settings(model, &layout, situation, plan, &members)
+                torch_npu::settings(model, &layout, input, plan, &members)
             } else {
                 Vec::new()
             },
-            cpuset_mems: situation.machine.nodes_of(&cpuset_cpus),
-            takes_whole_host: cpuset_cpus == situation.machine.online,
+            cpuset_mems: input.machine.nodes_of(&cpuset_cpus),
+            takes_whole_host: cpuset_cpus == input.machine.online,
             cpuset_cpus,
             ranks,
             own_binder_fits: stack == Stack::VllmAscend && is_arm && is_unconfined && shares_are_usual,
@@ -141,16 +129,16 @@ fn guess_stack(title: &str, has_npu: bool) -> Stack {
     }
 }
 
-/// A launcher's mask is all that the rank can ever use, so it includes the annex if the plan does.
-fn launch_ranks(situation: &Situation, plan: &Plan, members: &[usize]) -> Vec<LaunchRank> {
-    let recorded: BTreeSet<u32> = members.iter().filter_map(|&rank| situation.ranks[rank].local_rank).collect();
-    let describe = |(turn, &position): (u32, &usize)| {
-        let (rank, plan) = (&situation.ranks[position], &plan.ranks[position]);
+/// A launcher's mask is all that the rank can ever use, so it includes the spare CPUs if the plan does.
+fn launch_ranks(input: &PlanInput, plan: &Plan, members: &[PlanRankIndex]) -> Vec<LaunchRank> {
+    let recorded: BTreeSet<u32> = members.iter().filter_map(|&rank| input.ranks[rank].local_rank).collect();
+    let describe = |(turn, &position): (u32, &PlanRankIndex)| {
+        let (rank, plan) = (&input.ranks[position], &plan.ranks[position]);
         LaunchRank {
             local_rank: rank.local_rank.filter(|_| recorded.len() == members.len()).unwrap_or(turn),
             devices: rank.devices.clone(),
             cpus: plan.used_cpus(),
-            nodes: situation.machine.nodes_of(&plan.share.part.cpus),
+            nodes: input.machine.nodes_of(&plan.share.part.cpus),
         }
     };
     let mut ranks: Vec<LaunchRank> = (0..).zip(members).map(describe).collect();

@@ -9,14 +9,15 @@ use schema::host::CpuSet;
 use serde::Serialize;
 
 use crate::{
+    ids::PlanRankIndex,
     model::{
         Model,
         devices::{Device, Listing, Vendor},
     },
     plan::{
         Plan,
+        input::{PlanInput, RankInput},
         layout::{Layout, first_filled},
-        situation::{RankSite, Situation},
     },
 };
 
@@ -36,29 +37,28 @@ pub struct AffinitySetting {
 pub fn settings(
     model: &Model,
     layout: &Layout,
-    situation: &Situation,
+    input: &PlanInput,
     plan: &Plan,
-    members: &[usize],
+    members: &[PlanRankIndex],
 ) -> Vec<AffinitySetting> {
-    let recorded = |rank: &RankSite| {
+    let recorded = |rank: &RankInput| {
         let mut ranks = model.jobs.ranks.iter().filter(|_| rank.is_running);
         ranks.find(|one| model.processes.list[one.process].pid == rank.main.id.tid)
     };
-    let mut groups = BTreeMap::<Option<String>, Vec<usize>>::new();
-    for &position in members.iter().filter(|&&rank| !situation.ranks[rank].devices.is_empty()) {
-        let list = recorded(&situation.ranks[position]).and_then(|rank| rank.visible_devices.clone());
+    let mut groups = BTreeMap::<Option<String>, Vec<PlanRankIndex>>::new();
+    for &position in members.iter().filter(|&&rank| !input.ranks[rank].devices.is_empty()) {
+        let list = recorded(&input.ranks[position]).and_then(|rank| rank.visible_devices.clone());
         groups.entry(list).or_default().push(position);
     }
-    let setting = |(list, group): (Option<String>, Vec<usize>)| {
-        let first = &situation.ranks[group[0]];
+    let setting = |(list, group): (Option<String>, Vec<PlanRankIndex>)| {
+        let first = &input.ranks[group[0]];
         let is_contained = recorded(first).is_some_and(|rank| model.processes.list[rank.process].inner_pid().is_some());
-        let mut used: Vec<u32> = group.iter().flat_map(|&rank| situation.ranks[rank].devices.clone()).collect();
+        let mut used: Vec<u32> = group.iter().flat_map(|&rank| input.ranks[rank].devices.clone()).collect();
         used.sort_unstable();
         used.dedup();
         let visible = visible_devices(&model.hardware.devices.list, list.as_deref(), is_contained, &used);
         let range = |device: &Option<u32>| {
-            let holder =
-                group.iter().find(|&&rank| device.is_some_and(|id| situation.ranks[rank].devices.contains(&id)));
+            let holder = group.iter().find(|&&rank| device.is_some_and(|id| input.ranks[rank].devices.contains(&id)));
             let of_holder = holder.map(|&rank| plan.ranks[rank].share.part.cpus.clone());
             let of_idle =
                 device.and_then(|id| plan.device_shares.get(&id)).map(|cpus| cpus.intersection(&first.main.cpuset));

@@ -9,15 +9,18 @@ use schema::{
 
 use crate::{
     model::machine::{Cpu, Machine, Node},
-    plan::situation::{Bystander, DeviceSite, DriverQueue, Interrupt, Options, RankSite, Situation, Task},
+    plan::{
+        input::{DeviceInput, DriverQueue, Interrupt, OtherProcess, PlanInput, RankInput, Task},
+        request::PlanRequest,
+    },
 };
 
-pub struct Dice {
+pub struct Generator {
     state: u64,
     next_tid: u32,
 }
 
-impl Dice {
+impl Generator {
     pub fn new(seed: u64) -> Self {
         Self { state: seed, next_tid: 100 }
     }
@@ -61,25 +64,25 @@ impl Dice {
         }
     }
 
-    pub fn options(&mut self, machine: &Machine) -> Options {
+    pub fn request(&mut self, machine: &Machine) -> PlanRequest {
         let spare = machine.online.len() / 4;
-        Options {
+        PlanRequest {
             reserved: machine.online.iter().take(if self.one_in(4) { spare.min(3) } else { 0 }).collect(),
             moves_others: self.one_in(2),
             moves_interrupts: self.one_in(2),
             pins_main: self.one_in(5),
-            ..Options::default()
+            ..PlanRequest::default()
         }
     }
 
-    pub fn situation(&mut self) -> Situation {
+    pub fn input(&mut self) -> PlanInput {
         let machine = self.machine();
         let online = machine.online.clone();
         let knows_nodes = !machine.nodes.is_empty() && !self.one_in(4);
-        let devices: Vec<DeviceSite> = (0..self.pick(&[0, 0, 1, 2, 3, 4, 8, 8, 11, 16]))
+        let devices: Vec<DeviceInput> = (0..self.pick(&[0, 0, 1, 2, 3, 4, 8, 8, 11, 16]))
             .map(|id| {
                 let node = knows_nodes.then(|| self.pick(&machine.nodes).id);
-                DeviceSite { id, node, is_ascend: true, is_visible: true }
+                DeviceInput { id, node, is_ascend: true, is_visible: true }
             })
             .collect();
         let mut uses: Vec<Vec<u32>> = devices.iter().filter(|_| !self.one_in(4)).map(|one| vec![one.id]).collect();
@@ -95,10 +98,10 @@ impl Dice {
             let cpusets = [common.clone(), self.part_of(&online)];
             self.rank(devices, cpusets.get(confinement as usize).unwrap_or(&online))
         });
-        Situation {
+        PlanInput {
             ranks: ranks.collect(),
             driver_queues: (0..self.pick(&[0, 2, devices.len() as u32])).map(|id| self.queue(id, &online)).collect(),
-            bystanders: (0..self.below(4)).map(|_| self.bystander(&online)).collect(),
+            other_processes: (0..self.below(4)).map(|_| self.other_process(&online)).collect(),
             interrupts: (0..self.below(4)).map(|number| self.interrupt(number, &online)).collect(),
             hidden_load_pct: BTreeMap::new(),
             machine,
@@ -146,13 +149,13 @@ impl Dice {
         }
     }
 
-    fn rank(&mut self, devices: Vec<u32>, cpuset: &CpuSet) -> RankSite {
+    fn rank(&mut self, devices: Vec<u32>, cpuset: &CpuSet) -> RankInput {
         let main = self.task(None, "python", Some(Role::Main), cpuset);
         let mut some = |process, name, role, most: u32| -> Vec<Task> {
             (0..self.below(most + 1)).map(|_| self.task(process, name, role, cpuset)).collect()
         };
         let own = Some(main.id);
-        RankSite {
+        RankInput {
             is_running: true,
             dispatchers: [
                 some(own, "acl_thread", Some(Role::Dispatch), 2),
@@ -163,7 +166,7 @@ impl Dice {
             loaders: some(None, "pt_data_worker", Some(Role::Loader), 6),
             devices,
             main,
-            ..RankSite::default()
+            ..RankInput::default()
         }
     }
 
@@ -172,11 +175,11 @@ impl Dice {
         DriverQueue { device, tasks: vec![task], workqueues: vec![(format!("dev{device}_sq_send_wq"), online.clone())] }
     }
 
-    fn bystander(&mut self, online: &CpuSet) -> Bystander {
-        Bystander {
+    fn other_process(&mut self, online: &CpuSet) -> OtherProcess {
+        OtherProcess {
             tasks: vec![self.task(None, "hog", None, online)],
-            job: self.one_in(4).then_some(0),
-            ..Bystander::default()
+            job: self.one_in(4).then_some(0.into()),
+            ..OtherProcess::default()
         }
     }
 

@@ -1,18 +1,18 @@
 //! The plan as plain commands, for those who would rather see them than run a script.
 
-use super::{Advice, markdown::Markdown, rows::AssignmentRow, script::kernel_mask};
+use super::{AdviceView, document::Document, rows::AssignmentRow, script::kernel_mask};
 use crate::plan::assignments::Place;
 
 /// Beyond this many lines nobody types them, so the guide shows only those of the first rank.
 const MOST_LINES: usize = 40;
 
-impl Advice {
-    pub(super) fn write_commands(&self, page: &mut Markdown) {
+impl AdviceView<'_> {
+    pub(super) fn write_commands(&self, page: &mut Document) {
         let all = self.commands(|_| true);
         if all.is_empty() {
             return;
         }
-        page.heading(2, t_str!("By hand"));
+        page.heading(t_str!("By hand"));
         let differs = |device: Option<u32>| self.assignments.iter().any(|row| row.is_change && row.device == device);
         let example = self.shares.iter().find(|share| differs(share.devices.first().copied()));
         match example.and_then(|share| Some((share, *share.devices.first()?))).filter(|_| all.len() > MOST_LINES) {
@@ -21,14 +21,14 @@ impl Advice {
                     "These are the commands for {rank}. `--device ID` gives another's, and the script has all.",
                     rank = share.label
                 ));
-                page.code("sh", self.commands(|other| other == Some(device)));
+                page.code(self.commands(|other| other == Some(device)));
             }
             None => {
                 page.paragraph(t_str!(
                     "Unlike the script, these do not check that each id still means the same thread, and have no \
                      undo."
                 ));
-                page.code("sh", all);
+                page.code(all);
             }
         }
     }

@@ -6,8 +6,8 @@ use language::{enumerated, sentences};
 use schema::host::format_bytes;
 
 use super::{
-    Advice,
-    markdown::{Markdown, plain},
+    AdviceView,
+    document::{Document, plain},
     rows::ShareRow,
 };
 use crate::plan::{assignments::Place, layout::union_of, memory::StrayMemory};
@@ -15,14 +15,13 @@ use crate::plan::{assignments::Place, layout::union_of, memory::StrayMemory};
 /// Longer lists of names end in a count.
 const MOST_NAMED: usize = 4;
 
-impl Advice {
-    /// `command` is the printable command line that made this plan, without its output flags.
-    pub fn guide(&self, command: &str) -> String {
-        let mut page = Markdown::default();
+impl AdviceView<'_> {
+    /// `bundle` is what its commands call the recording.
+    pub fn guide(&self, bundle: &str) -> Document {
         let host = if self.simulated { t!("{host} (simulated)", host = plain(&self.host)) } else { plain(&self.host) };
-        page.heading(1, &t!("CPU binding plan for {host}", host));
+        let mut page = Document::new(t!("CPU binding plan for {host}", host));
         if !self.beyond_binding.is_empty() {
-            page.heading(2, t_str!("Binding will not help with this"));
+            page.heading(t_str!("Binding will not help with this"));
             let limits = self.beyond_binding.iter();
             page.bullets(limits.map(|limit| {
                 t!(
@@ -32,17 +31,17 @@ impl Advice {
                 )
             }));
         }
-        self.write_steps(&mut page, command);
-        page.heading(2, t_str!("Who gets which CPUs"));
+        self.write_steps(&mut page, &self.request.command(bundle, self.scope));
+        page.heading(t_str!("Who gets which CPUs"));
         self.write_partition(&mut page);
         page.bullets(self.reasons());
-        self.write_concessions(&mut page);
+        self.write_trade_offs(&mut page);
         self.write_launches(&mut page);
         self.write_commands(&mut page);
-        page.finish()
+        page
     }
 
-    fn write_steps(&self, page: &mut Markdown, command: &str) {
+    fn write_steps(&self, page: &mut Document, command: &str) {
         if self.assignments.is_empty() {
             let ranks = tn!(self.shares.len(), "{count} rank", "{count} ranks");
             return page.paragraph(&t!(
@@ -51,7 +50,7 @@ impl Advice {
                 ranks
             ));
         }
-        page.heading(2, t_str!("For the running job"));
+        page.heading(t_str!("For the running job"));
         if self.changes == 0 {
             page.paragraph(t_str!("Every mask is as planned already."));
         } else {
@@ -72,7 +71,7 @@ impl Advice {
                 format!("sh plan.sh verify   # {}", t_str!("exit status 1 if the masks have drifted")),
                 format!("sh plan.sh undo     # {}", t_str!("puts back the masks that apply found")),
             ];
-            page.code("sh", steps);
+            page.alternatives(steps);
             page.paragraph(t_str!("Then record again, and compare with `analyzer diff BEFORE AFTER`."));
         }
         let opt_ins = self.missing_opt_ins();
@@ -89,14 +88,14 @@ impl Advice {
         let mut opt_ins = Vec::new();
         let strays = self.shares.iter().filter_map(|share| Some((&share.label, share.stray_memory.as_ref()?)));
         let strays: Vec<_> = strays.filter(|(_, stray)| stray.is_movable()).collect();
-        if !strays.is_empty() && !self.options.moves_memory {
+        if !strays.is_empty() && !self.request.moves_memory {
             let add = |sum: u64, (_, stray): &(_, &StrayMemory)| sum.checked_add(stray.private_bytes?);
             let size = strays.iter().try_fold(0, add).map_or(t!("The memory"), format_bytes);
             let ranks = tn!(strays.len(), "{count} rank", "{count} ranks");
             let reason = t!("{size} of {ranks} would stay behind on other nodes. Move it, or relaunch.", size, ranks);
             opt_ins.push(("--move-memory", reason));
         }
-        if !self.outside_processes.is_empty() && !self.options.moves_others {
+        if !self.outside_processes.is_empty() && !self.request.moves_others {
             let mut rows: Vec<_> = self.outside_processes.iter().collect();
             rows.sort_by(|one, other| other.demand_pct.total_cmp(&one.demand_pct));
             let names = some_of(rows.iter().map(|row| {
@@ -112,7 +111,7 @@ impl Advice {
             opt_ins
                 .push(("--move-others", t!("{names} can run on the ranks' CPUs, and would go {place}.", names, place)));
         }
-        if !self.interrupts.is_empty() && !self.options.moves_interrupts {
+        if !self.interrupts.is_empty() && !self.request.moves_interrupts {
             let names =
                 some_of(self.interrupts.iter().map(|row| row.name.clone()).collect::<BTreeSet<_>>().into_iter());
             let interrupts = tn!(self.interrupts.len(), "{count} interrupt", "{count} interrupts");
@@ -121,18 +120,18 @@ impl Advice {
                 t!("{interrupts} can fire on a key thread's or another rank's CPUs: {names}.", interrupts, names),
             ));
         }
-        if self.irqbalance_pid.is_some() && !self.interrupts.is_empty() && !self.options.pauses_irqbalance {
+        if self.irqbalance_pid.is_some() && !self.interrupts.is_empty() && !self.request.pauses_irqbalance {
             opt_ins.push(("--pause-irqbalance", t!("irqbalance runs, and would move the interrupts again.")));
         }
         opt_ins
     }
 
-    fn write_concessions(&self, page: &mut Markdown) {
+    fn write_trade_offs(&self, page: &mut Document) {
         let with_ranks = |text: &str, ranks: &[String]| match ranks.len() == self.shares.len() {
             true => text.to_owned(),
             false => t!("{name} ({remark})", name = text, remark = some_of(ranks.iter().cloned())),
         };
-        let mut items: Vec<String> = self.concessions.iter().map(|row| with_ranks(row.text, &row.ranks)).collect();
+        let mut items: Vec<String> = self.trade_offs.iter().map(|row| with_ranks(row.text, &row.ranks)).collect();
         let has_shared = |share: &&ShareRow| {
             share.stray_memory.as_ref().is_some_and(|stray| stray.shared_bytes > stray.private_bytes)
         };
@@ -144,7 +143,7 @@ impl Advice {
             ));
         }
         if !items.is_empty() {
-            page.heading(2, t_str!("What the plan gives up"));
+            page.heading(t_str!("What the plan gives up"));
             page.bullets(items);
         }
     }

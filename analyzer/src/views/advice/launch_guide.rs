@@ -4,21 +4,24 @@ use language::{listed, sentences};
 use schema::host::{CpuSet, shell_quoted};
 
 use super::{
-    Advice,
-    markdown::{Markdown, plain},
+    AdviceView,
+    document::{Document, plain},
 };
-use crate::plan::launch::{Launch, LaunchRank, Stack};
+use crate::plan::{
+    launch::{Launch, LaunchRank},
+    request::Stack,
+};
 
 const VLLM_BINDER_OFF: &str = r#"--additional-config '{"enable_cpu_binding": false}'"#;
 
-impl Advice {
-    pub(super) fn write_launches(&self, page: &mut Markdown) {
-        for launch in &self.launch {
+impl AdviceView<'_> {
+    pub(super) fn write_launches(&self, page: &mut Document) {
+        for launch in self.launch {
             let title = match launch.job_pid.filter(|_| self.launch.len() > 1) {
                 Some(pid) => t!("For the next launch of the job under PID {pid}", pid),
                 None => t!("For the next launch"),
             };
-            page.heading(2, &title);
+            page.heading(&title);
             launch
                 .warnings
                 .iter()
@@ -36,17 +39,17 @@ impl Advice {
     }
 }
 
-fn write_stack(page: &mut Markdown, launch: &Launch) {
+fn write_stack(page: &mut Document, launch: &Launch) {
     match launch.stack {
         Stack::VllmAscend if launch.own_binder_fits => {
             page.paragraph(t_str!(
                 "vllm-ascend binds its workers itself after warm-up (by default since 0.18), and divides the host \
                  among the NPUs by the same rule. Leave that on, and keep torch_npu from binding too:"
             ));
-            page.code(
-                "sh",
-                ["unset CPU_AFFINITY_CONF", r#"vllm serve ... --additional-config '{"enable_cpu_binding": true}'"#],
-            );
+            page.code([
+                "unset CPU_AFFINITY_CONF",
+                r#"vllm serve ... --additional-config '{"enable_cpu_binding": true}'"#,
+            ]);
             page.paragraph(t_str!(
                 "It leaves `devN_sq_task` unbound and does not keep SMT siblings free, so apply a new plan once the \
                  server is up."
@@ -69,7 +72,7 @@ fn write_stack(page: &mut Markdown, launch: &Launch) {
                 "SGLang's binder ignores nodes and cpusets. Leave it off, and apply a new plan once the server is \
                  up:"
             ));
-            page.code("sh", ["unset SGLANG_SET_CPU_AFFINITY"]);
+            page.code(["unset SGLANG_SET_CPU_AFFINITY"]);
         }
         Stack::Sglang => {
             page.paragraph(t_str!(
@@ -90,7 +93,7 @@ fn write_stack(page: &mut Markdown, launch: &Launch) {
     }
 }
 
-fn write_conf(page: &mut Markdown, launch: &Launch, more_lines: &[&str]) {
+fn write_conf(page: &mut Document, launch: &Launch, more_lines: &[&str]) {
     let settings = &launch.cpu_affinity_conf;
     if settings.is_empty() {
         return page.paragraph(t_str!(
@@ -105,7 +108,7 @@ fn write_conf(page: &mut Markdown, launch: &Launch, more_lines: &[&str]) {
         ),
         _ => format!("export CPU_AFFINITY_CONF={}", setting.value),
     });
-    page.code("sh", lines.chain(more_lines.iter().map(|&line| line.to_owned())));
+    page.code(lines.chain(more_lines.iter().map(|&line| line.to_owned())));
     let notes = [
         (true, t_str!("`npuN` counts the visible devices, so plan again if they change.")),
         (
@@ -127,7 +130,7 @@ fn write_conf(page: &mut Markdown, launch: &Launch, more_lines: &[&str]) {
     page.paragraph(&sentences(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| note)));
 }
 
-fn write_wrapper(page: &mut Markdown, launch: &Launch) {
+fn write_wrapper(page: &mut Document, launch: &Launch) {
     let has_nodes = launch.ranks.iter().all(|rank| !rank.nodes.is_empty());
     let case = |rank: &LaunchRank| {
         let node = rank.nodes.iter().next().filter(|_| has_nodes).map(|node| format!(" node={node}"));
@@ -143,14 +146,14 @@ fn write_wrapper(page: &mut Markdown, launch: &Launch) {
         (true, r#"exec taskset -c "$cpus" "$@""#),
     ];
     lines.extend(ending.iter().filter(|(applies, _)| *applies).map(|(_, line)| (*line).to_owned()));
-    page.code("sh", lines);
-    page.code(
-        "sh",
-        [format!("torchrun --nproc-per-node {} --no-python sh bind-rank.sh python train.py", launch.ranks.len())],
-    );
+    page.code(lines);
+    page.code([format!(
+        "torchrun --nproc-per-node {} --no-python sh bind-rank.sh python train.py",
+        launch.ranks.len()
+    )]);
 }
 
-fn write_containers(page: &mut Markdown, launch: &Launch, reserved: &CpuSet) {
+fn write_containers(page: &mut Document, launch: &Launch, reserved: &CpuSet) {
     let mems = Some(&launch.cpuset_mems).filter(|nodes| !nodes.is_empty());
     let mems = mems.map(|nodes| format!(" --cpuset-mems={nodes}")).unwrap_or_default();
     let reserved = match reserved.is_empty() {

@@ -1,9 +1,9 @@
 //! The binding plan as a guide, as JSON and as a script.
 
 mod commands;
+mod document;
 mod guide;
 mod launch_guide;
-mod markdown;
 mod partition;
 mod rows;
 mod script;
@@ -13,16 +13,13 @@ use std::collections::BTreeMap;
 use schema::host::{CpuSet, printable};
 use serde::Serialize;
 
-use self::rows::{AssignmentRow, ConcessionRow, OutsiderRow, SettingRow, ShareRow};
-pub use self::script::Script;
+pub use self::document::Chapter;
+use self::rows::{AssignmentRow, OutsiderRow, SettingRow, ShareRow, TradeOffRow};
 use crate::{
-    model::Model,
-    plan::{
-        Plan,
-        launch::Launch,
-        situation::{Options, Situation},
-    },
-    rules::{Finding, Severity, Verdict},
+    analysis::Analysis,
+    model::Scope,
+    plan::{advice::Advice, launch::Launch, request::PlanRequest},
+    rules::{Finding, Severity},
 };
 
 /// A finding of `check` that no mask can cure.
@@ -40,7 +37,7 @@ impl Limit {
 }
 
 #[derive(Serialize)]
-pub struct Advice {
+pub struct AdviceView<'a> {
     host: String,
     simulated: bool,
     beyond_binding: Vec<Limit>,
@@ -53,52 +50,52 @@ pub struct Advice {
     isolated_cpus: CpuSet,
     /// Where work outside the job belongs.
     system_cpus: CpuSet,
-    concessions: Vec<ConcessionRow>,
+    #[serde(rename = "concessions")]
+    trade_offs: Vec<TradeOffRow>,
     assignments: Vec<AssignmentRow>,
     workqueues: Vec<SettingRow>,
     interrupts: Vec<SettingRow>,
     outside_processes: Vec<OutsiderRow>,
     irqbalance_pid: Option<u32>,
-    launch: Vec<Launch>,
+    launch: &'a [Launch],
     warnings: Vec<String>,
     #[serde(skip)]
-    options: Options,
+    request: &'a PlanRequest,
+    #[serde(skip)]
+    scope: &'a Scope,
     #[serde(skip)]
     device_noun: &'static str,
 }
 
-impl Advice {
-    pub fn new(
-        (host, model): (&str, &Model),
-        (situation, options, plan): (&Situation, &Options, &Plan),
-        verdict: &Verdict,
-        launch: Vec<Launch>,
-    ) -> Self {
-        let is_used = |device: &u32| situation.ranks.iter().any(|rank| rank.devices.contains(device));
+impl<'a> AdviceView<'a> {
+    pub fn new(Advice { analysis, request, input, plan, launches }: &'a Advice) -> Self {
+        let Analysis { model, verdict, .. } = analysis;
+        let is_used = |device: &u32| input.ranks.iter().any(|rank| rank.devices.contains(device));
         let is_free = |cpus: &CpuSet| plan.ranks.iter().all(|rank| rank.used_cpus().intersection(cpus).is_empty());
         let idle_devices = plan.device_shares.iter().filter(|(device, cpus)| !is_used(device) && is_free(cpus));
         let device = model.hardware.devices.list.iter().find(|device| plan.device_shares.contains_key(&device.id));
         let limits =
             verdict.findings.iter().filter(|one| one.rule.is_beyond_binding() && one.severity > Severity::Note);
         let mut advice = Self {
-            host: printable(host),
-            simulated: situation.machine.system.is_simulated,
+            host: printable(&model.recording.header().host),
+            simulated: input.machine.system.is_simulated,
             beyond_binding: limits.map(Limit::new).collect(),
             changes: 0,
-            shares: ShareRow::all(situation, plan),
+            shares: ShareRow::all(input, plan),
             idle_devices: idle_devices.map(|(&device, cpus)| (device, cpus.clone())).collect(),
-            reserved_cpus: options.reserved.intersection(&situation.machine.online),
-            isolated_cpus: situation.machine.isolated.clone(),
+            reserved_cpus: request.reserved.intersection(&input.machine.online),
+            isolated_cpus: input.machine.isolated.clone(),
             system_cpus: plan.system.clone(),
-            concessions: ConcessionRow::all(situation, plan),
-            assignments: plan.assignments.iter().map(|one| AssignmentRow::new(situation, one)).collect(),
+            trade_offs: TradeOffRow::all(input, plan),
+            assignments: plan.assignments.iter().map(|one| AssignmentRow::new(input, one)).collect(),
             workqueues: plan.workqueues.iter().map(|setting| SettingRow::new(setting, true)).collect(),
-            interrupts: plan.interrupts.iter().map(|line| SettingRow::new(line, options.moves_interrupts)).collect(),
-            outside_processes: plan.intruders.iter().map(|one| OutsiderRow::new(situation, options, one)).collect(),
+            interrupts: plan.interrupts.iter().map(|line| SettingRow::new(line, request.moves_interrupts)).collect(),
+            outside_processes: plan.outside_processes.iter().map(|one| OutsiderRow::new(input, request, one)).collect(),
             irqbalance_pid: script::irqbalance(model).map(|process| process.tid),
-            launch,
+            launch: launches,
             warnings: model.warnings.clone(),
-            options: options.clone(),
+            request,
+            scope: &model.scope,
             device_noun: device.map_or(t_str!("device"), |device| device.vendor.device_noun()),
         };
         let settings = advice.workqueues.iter().chain(&advice.interrupts);

@@ -6,21 +6,22 @@ use language::{joined, sentences};
 use schema::host::CpuSet;
 
 use super::{
-    Advice,
+    AdviceView,
+    document::{Document, plain},
     guide::some_of,
-    markdown::{Markdown, plain},
     rows::ShareRow,
 };
 use crate::{
     format::or_dash,
     plan::{Locality, assignments::Place, layout::union_of},
+    views::table::Table,
 };
 
-impl Advice {
-    pub(super) fn write_partition(&self, page: &mut Markdown) {
+impl AdviceView<'_> {
+    pub(super) fn write_partition(&self, page: &mut Document) {
         let list = |items: String| if items.is_empty() { "-".to_owned() } else { items };
         let row = |share: &ShareRow| {
-            vec![
+            [
                 share.label.trim_start_matches("rank ").to_owned(),
                 list(joined(&share.devices, ",")),
                 list(share.nodes.to_string()),
@@ -47,14 +48,14 @@ impl Advice {
             t_str!("Others"),
             t_str!("Loaders"),
         ];
-        page.table(
-            &[heading.map(str::to_owned).to_vec()].into_iter().chain(self.shares.iter().map(row)).collect::<Vec<_>>(),
-        );
+        let mut table = Table::new(&heading);
+        self.shares.iter().for_each(|share| table.row(row(share)));
+        page.table(table.without_empty_columns());
     }
 
     pub(super) fn reasons(&self) -> Vec<String> {
         let any = |holds: fn(&ShareRow) -> bool, text: &str| self.shares.iter().any(holds).then(|| text.to_owned());
-        let main = match self.options.pins_main {
+        let main = match self.request.pins_main {
             true => {
                 t_str!(
                     "**Main** is pinned, so new threads and workers start on its core: run `apply` again after each \

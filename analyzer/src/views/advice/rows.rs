@@ -9,11 +9,12 @@ use crate::{
     format::rounded,
     plan::{
         Locality, Plan, RankPlan,
-        assignments::{Assignment, Intruder, Place, Setting, Target},
-        concession::Concession,
+        assignments::{Assignment, OutsideProcess, Place, Setting, Target},
+        input::{PlanInput, RankInput, demand_pct},
         layout::union_of,
         memory::StrayMemory,
-        situation::{Options, RankSite, Situation, demand_pct},
+        request::PlanRequest,
+        trade_off::TradeOff,
     },
 };
 
@@ -41,39 +42,39 @@ pub struct ShareRow {
 }
 
 impl ShareRow {
-    pub fn all(situation: &Situation, plan: &Plan) -> Vec<Self> {
-        let row = |(rank, plan): (&RankSite, &RankPlan)| {
-            let (lanes, cpus) = (&plan.lanes, &plan.share.part.cpus);
+    pub fn all(input: &PlanInput, plan: &Plan) -> Vec<Self> {
+        let row = |(rank, plan): (&RankInput, &RankPlan)| {
+            let (masks, cpus) = (&plan.masks, &plan.share.part.cpus);
             let is_measured = rank.loaders.iter().any(|task| task.demand_pct.is_some());
             Self {
                 pid: rank.is_running.then_some(rank.main.id.tid),
                 rank: rank.number,
                 devices: rank.devices.clone(),
                 cpus: cpus.clone(),
-                nodes: situation.machine.nodes_of(cpus),
+                nodes: input.machine.nodes_of(cpus),
                 locality: plan.locality,
-                main: lanes.main.clone(),
-                dispatch: lanes.dispatch.clone(),
+                main: masks.main.clone(),
+                dispatch: masks.dispatch.clone(),
                 release: rank
                     .helpers
                     .iter()
                     .any(|task| task.role == Some(Role::Release))
-                    .then(|| lanes.release.clone()),
-                driver: Some(union_of(&lanes.drivers)).filter(|cpus| !cpus.is_empty()),
-                interrupts: lanes.interrupts.clone(),
-                loaders: lanes.loaders.clone(),
+                    .then(|| masks.release.clone()),
+                driver: Some(union_of(&masks.drivers)).filter(|cpus| !cpus.is_empty()),
+                interrupts: masks.interrupts.clone(),
+                loaders: masks.loaders.clone(),
                 loader_demand_cpus: is_measured.then(|| rounded(demand_pct(&rank.loaders) / 100.0)),
-                others: lanes.others.clone(),
+                others: masks.others.clone(),
                 stray_memory: plan.stray_memory.clone(),
                 label: label(rank),
             }
         };
-        situation.ranks.iter().zip(&plan.ranks).filter(|(_, plan)| plan.is_selected).map(row).collect()
+        input.ranks.iter().zip(&plan.ranks).filter(|(_, plan)| plan.is_selected).map(row).collect()
     }
 }
 
 /// `rank 3`, or `PID 4242` where its number is unknown.
-pub fn label(rank: &RankSite) -> String {
+pub fn label(rank: &RankInput) -> String {
     match (rank.is_running, rank.number) {
         (true, Some(number)) => format!("rank {number}"),
         (true, None) => format!("PID {}", rank.main.id.tid),
@@ -82,17 +83,17 @@ pub fn label(rank: &RankSite) -> String {
 }
 
 #[derive(Serialize)]
-pub struct ConcessionRow {
-    pub id: Concession,
+pub struct TradeOffRow {
+    pub id: TradeOff,
     pub text: &'static str,
     pub ranks: Vec<String>,
 }
 
-impl ConcessionRow {
-    pub fn all(situation: &Situation, plan: &Plan) -> Vec<Self> {
-        let mut ranks_by_kind = BTreeMap::<Concession, Vec<String>>::new();
-        for (rank, plan) in situation.ranks.iter().zip(&plan.ranks).filter(|(_, plan)| plan.is_selected) {
-            plan.lanes.concessions.iter().for_each(|&id| ranks_by_kind.entry(id).or_default().push(label(rank)));
+impl TradeOffRow {
+    pub fn all(input: &PlanInput, plan: &Plan) -> Vec<Self> {
+        let mut ranks_by_kind = BTreeMap::<TradeOff, Vec<String>>::new();
+        for (rank, plan) in input.ranks.iter().zip(&plan.ranks).filter(|(_, plan)| plan.is_selected) {
+            plan.masks.trade_offs.iter().for_each(|&id| ranks_by_kind.entry(id).or_default().push(label(rank)));
         }
         ranks_by_kind.into_iter().map(|(id, ranks)| Self { id, text: id.text(), ranks }).collect()
     }
@@ -113,7 +114,7 @@ pub struct AssignmentRow {
 }
 
 impl AssignmentRow {
-    pub fn new(situation: &Situation, assignment: &Assignment) -> Self {
+    pub fn new(input: &PlanInput, assignment: &Assignment) -> Self {
         let task = &assignment.task;
         Self {
             pid: task.process.tid,
@@ -121,7 +122,7 @@ impl AssignmentRow {
             name: printable(&task.name),
             role: task.role.map(Role::name),
             device: assignment.device,
-            rank: assignment.rank.and_then(|rank| situation.ranks[rank].number),
+            rank: assignment.rank.and_then(|rank| input.ranks[rank].number),
             place: assignment.place,
             now: task.allowed.clone(),
             cpus: assignment.cpus.clone(),
@@ -165,15 +166,15 @@ pub struct OutsiderRow {
 }
 
 impl OutsiderRow {
-    pub fn new(situation: &Situation, options: &Options, intruder: &Intruder) -> Self {
-        let bystander = &situation.bystanders[intruder.bystander];
+    pub fn new(input: &PlanInput, request: &PlanRequest, outside: &OutsideProcess) -> Self {
+        let other_process = &input.other_processes[outside.other_process];
         Self {
-            pid: bystander.tasks[0].process.tid,
-            name: printable(&bystander.tasks[0].name),
-            demand_pct: rounded(demand_pct(&bystander.tasks)),
-            now: bystander.allowed(),
-            cpus: intruder.cpus.clone(),
-            is_applied: options.moves_others,
+            pid: other_process.tasks[0].process.tid,
+            name: printable(&other_process.tasks[0].name),
+            demand_pct: rounded(demand_pct(&other_process.tasks)),
+            now: other_process.allowed(),
+            cpus: outside.cpus.clone(),
+            is_applied: request.moves_others,
         }
     }
 }

@@ -15,9 +15,8 @@ use super::rows::{SettingRow, label};
 use crate::{
     model::Model,
     plan::{
-        Plan,
+        advice::Advice,
         assignments::{Assignment, Place},
-        situation::{Options, Situation},
     },
 };
 
@@ -25,27 +24,20 @@ const TEMPLATE: &str = include_str!("plan.sh");
 const BEGIN: &str = "# PLAN BEGIN\n";
 const END: &str = "# PLAN END\n";
 
-pub struct Script<'a> {
-    pub model: &'a Model,
-    pub situation: &'a Situation,
-    pub options: &'a Options,
-    pub plan: &'a Plan,
-}
-
-impl Script<'_> {
-    pub fn text(&self) -> String {
+impl Advice<'_> {
+    pub fn script(&self) -> String {
         let mut by_process = BTreeMap::<TaskId, Vec<&Assignment>>::new();
         self.plan.assignments.iter().for_each(|one| by_process.entry(one.task.process).or_default().push(one));
         let mut lines: Vec<String> = by_process.values().flat_map(|threads| self.process_lines(threads)).collect();
         lines.extend(self.host_lines());
         let body: String = lines.iter().map(|line| format!("    {line}\n")).collect();
 
-        let boot_id = self.situation.machine.system.boot_id.as_deref().unwrap_or_default();
-        let newest_start = self.model.activity.threads.iter().map(|totals| totals.thread.id.start_ticks).max();
+        let boot_id = self.input.machine.system.boot_id.as_deref().unwrap_or_default();
+        let newest_start = self.analysis.model.activity.threads.iter().map(|totals| totals.thread.id.start_ticks).max();
         let mut hasher = DefaultHasher::new();
         (boot_id, newest_start, &body).hash(&mut hasher);
         // Ranks that were not chosen are listed too, so that none is taken for a new child.
-        let ranks = self.situation.ranks.iter().filter(|rank| rank.is_running).map(|rank| &rank.main.process);
+        let ranks = self.input.ranks.iter().filter(|rank| rank.is_running).map(|rank| &rank.main.process);
         let pids = by_process.keys().chain(ranks.filter(|rank| !by_process.contains_key(rank)));
         let data = format!(
             "boot_id={}\nplan_id={:016x}\nnewest_start={}\nplanned_pids='{}'\nplan() {{\n{body}    :\n}}\n",
@@ -62,12 +54,12 @@ impl Script<'_> {
         let first = threads.iter().find(|one| one.place != Place::Driver).unwrap_or(&threads[0]);
         let (process, cpuset) = (first.task.process, &first.task.cpuset);
         let mask = |cpus: &CpuSet| mask_word(&cpus.intersection(cpuset));
-        let rank = first.rank.map(|rank| (&self.situation.ranks[rank], &self.plan.ranks[rank].lanes));
+        let rank = first.rank.map(|rank| (&self.input.ranks[rank], &self.plan.ranks[rank].masks));
         let mut rules = Vec::new();
         let (title, [others, children, inherited]) = match (first.place, rank) {
             (Place::Driver, _) => ("driver".to_owned(), ["-"; 3].map(str::to_owned)),
-            (_, Some((rank, lanes))) if rank.main.process == process => {
-                for (role, cpus) in [(Role::Release, &lanes.release), (Role::Loader, &lanes.loaders)] {
+            (_, Some((rank, masks))) if rank.main.process == process => {
+                for (role, cpus) in [(Role::Release, &masks.release), (Role::Loader, &masks.loaders)] {
                     let globs = patterns_of(role).map(|known| known.replace('#', "[0-9]*"));
                     rules.extend(globs.map(|glob| format!("named '{glob}' {}", mask(cpus))));
                 }
@@ -76,14 +68,14 @@ impl Script<'_> {
                 rules.extend(placed.map(|one| format!("named {} {}", pattern(&one.task.name), mask(&one.cpus))));
                 rules.sort();
                 rules.dedup();
-                (label(rank), [&lanes.others, &lanes.loaders, &lanes.main].map(mask))
+                (label(rank), [&masks.others, &masks.loaders, &masks.main].map(mask))
             }
-            (_, Some((rank, lanes))) => {
-                (format!("worker of {}", label(rank)), [&lanes.loaders, &lanes.loaders, &lanes.main].map(mask))
+            (_, Some((rank, masks))) => {
+                (format!("worker of {}", label(rank)), [&masks.loaders, &masks.loaders, &masks.main].map(mask))
             }
             (place, None) => {
-                let mut bystanders = self.situation.bystanders.iter();
-                let starts_ranks = bystanders.any(|one| one.starts_ranks && one.tasks[0].process == process);
+                let mut other_processes = self.input.other_processes.iter();
+                let starts_ranks = other_processes.any(|one| one.starts_ranks && one.tasks[0].process == process);
                 let children = if starts_ranks { "-".to_owned() } else { mask(&first.cpus) };
                 let title = if place == Place::JobServer { "server of the job" } else { "outside the job" };
                 (title.to_owned(), [mask(&first.cpus), children, "-".to_owned()])
@@ -100,15 +92,15 @@ impl Script<'_> {
 
     /// irqbalance goes first, or it could undo the interrupts at once. Pages go last, after the threads that use them.
     fn host_lines(&self) -> Vec<String> {
-        let paused = irqbalance(self.model).filter(|_| self.options.pauses_irqbalance);
+        let paused = irqbalance(&self.analysis.model).filter(|_| self.request.pauses_irqbalance);
         let mut lines: Vec<String> = paused.iter().map(|id| format!("pause {} {}", id.tid, id.start_ticks)).collect();
-        let interrupts = self.plan.interrupts.iter().filter(|_| self.options.moves_interrupts);
+        let interrupts = self.plan.interrupts.iter().filter(|_| self.request.moves_interrupts);
         for row in self.plan.workqueues.iter().chain(interrupts).map(|setting| SettingRow::new(setting, true)) {
             let title = row.irq.map_or(format!("workqueue {}", row.name), |irq| format!("IRQ {irq} {}", row.name));
             lines.push(format!("setting {} {} {}", row.file, pattern(title.as_bytes()), mask_word(&row.cpus)));
         }
-        let ranks = self.situation.ranks.iter().zip(&self.plan.ranks);
-        for (rank, plan) in ranks.filter(|(_, plan)| plan.is_selected && self.options.moves_memory) {
+        let ranks = self.input.ranks.iter().zip(&self.plan.ranks);
+        for (rank, plan) in ranks.filter(|(_, plan)| plan.is_selected && self.request.moves_memory) {
             let id = rank.main.process;
             let stray = plan.stray_memory.iter().filter(|stray| stray.is_movable());
             lines.extend(

@@ -4,16 +4,18 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
-use super::{Gap, Host, explanation::label, fine_offset};
+use super::{Gap, explanation::label, fine_offset};
 use crate::{
+    analysis::Analysis,
     format::{offset, seconds},
+    ids::ThreadIndex,
     model::{
-        device_gaps::{Alignment, Feeders, HostActivity},
+        device_gaps::{Alignment, HostActivity, HostThreads},
         trace::DeviceTrace,
     },
     replay::window::Window,
     views::{
-        marks::lanes,
+        marks::mark_rows,
         strips::{STRIP_PX, Strip},
     },
 };
@@ -28,8 +30,8 @@ const MAX_TICKS: u64 = 10;
 const NUMBER_SHARE: f64 = 0.02;
 
 pub fn strips(
-    host: Host,
-    fed: &[(&DeviceTrace, Feeders)],
+    analysis: &Analysis,
+    fed: &[(&DeviceTrace, HostThreads)],
     alignment: Alignment,
     axis: Window,
     gaps: &[Gap],
@@ -40,22 +42,24 @@ pub fn strips(
     let stretch =
         |column: u64| Window { from_us: edge_us(column), to_us: edge_us(column + 1).max(edge_us(column) + 1) };
     let mut activities: Vec<HostActivity> = (fed.iter())
-        .flat_map(|(_, feeders)| (0..HOST_COLUMNS).map(move |column| HostActivity::new(stretch(column), feeders)))
+        .flat_map(|(_, host_threads)| {
+            (0..HOST_COLUMNS).map(move |column| HostActivity::new(stretch(column), host_threads))
+        })
         .collect();
-    HostActivity::gather(host.recording, host.model, &mut activities)?;
+    HostActivity::gather(&analysis.model, &mut activities)?;
 
     let mut strips = Vec::new();
-    for ((device, feeders), activities) in fed.iter().zip(activities.chunks(HOST_COLUMNS as usize)) {
+    for ((device, host_threads), activities) in fed.iter().zip(activities.chunks(HOST_COLUMNS as usize)) {
         let shares = device.shares(alignment.in_trace(axis), DEVICE_COLUMNS).into_iter();
         let columns: Vec<_> =
             shares.map(|shares| shares.map(|all| [all.compute, all.communication, all.copy])).collect();
         strips.extend(numbered(gaps, device.id, axis));
         strips.push(Strip::stacked(device.label(), 2.0 * STRIP_PX, ["compute", "communication", "copying"], &columns));
         let most = if fed.len() == 1 { THREADS_OF_ONE_DEVICE } else { THREADS_OF_EACH_OF_MANY };
-        strips.extend(thread_strips(host, feeders, activities, most));
+        strips.extend(thread_strips(analysis, host_threads, activities, most));
     }
-    strips.extend(lanes(host.recording, host.marks, axis).into_iter().map(Strip::of_marks));
-    strips.push(ticks(host, axis));
+    strips.extend(mark_rows(&analysis.model.recording, &analysis.marks, axis).into_iter().map(Strip::of_marks));
+    strips.push(ticks(analysis, axis));
     Ok(strips)
 }
 
@@ -78,17 +82,22 @@ fn numbered(gaps: &[Gap], device: u32, axis: Window) -> Option<Strip> {
 }
 
 /// The critical threads that wanted a CPU most, and a loader if there is room.
-fn thread_strips(host: Host, feeders: &Feeders, activities: &[HostActivity], most: usize) -> Vec<Strip> {
-    let weight = |thread: &usize| {
+fn thread_strips(
+    analysis: &Analysis,
+    host_threads: &HostThreads,
+    activities: &[HostActivity],
+    most: usize,
+) -> Vec<Strip> {
+    let weight = |thread: &ThreadIndex| {
         let times = activities.iter().filter_map(|activity| activity.by_thread.get(thread));
         Reverse(times.map(|one| one.run_us + 4 * (one.wait_us.unwrap_or(0) + one.blocked_us)).sum::<u64>())
     };
-    let heaviest = |threads: &[usize], count: usize| {
+    let heaviest = |threads: &[ThreadIndex], count: usize| {
         let mut threads = threads.to_vec();
         threads.sort_by_cached_key(weight);
         threads.into_iter().take(count).filter(|thread| weight(thread).0 > 0)
     };
-    let strip = |thread: usize| {
+    let strip = |thread: ThreadIndex| {
         let shares = |activity: &HostActivity| {
             let one = activity.by_thread.get(&thread)?;
             let run = activity.share(one.run_us);
@@ -96,25 +105,25 @@ fn thread_strips(host: Host, feeders: &Feeders, activities: &[HostActivity], mos
             Some([run, wait, activity.share(one.blocked_nearby_us).min(1.0 - run - wait)])
         };
         Strip::stacked(
-            label(host, thread),
+            label(analysis, thread),
             STRIP_PX + 4.0,
             ["run-soft", "wait", "blocked"],
             &Vec::from_iter(activities.iter().map(shares)),
         )
     };
-    heaviest(&feeders.critical, most).chain(heaviest(&feeders.loaders, 2)).take(most).map(strip).collect()
+    heaviest(&host_threads.critical, most).chain(heaviest(&host_threads.loaders, 2)).take(most).map(strip).collect()
 }
 
-fn ticks(host: Host, axis: Window) -> Strip {
+fn ticks(analysis: &Analysis, axis: Window) -> Strip {
     let mut strip = Strip::new(String::new(), STRIP_PX);
     let decimal = (3..7).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
     let mut steps_us = decimal.chain([10, 30, 60, 120, 300, 600].map(|step_s| step_s * 1_000_000));
     let step_us =
         steps_us.find(|step_us| axis.length_us() / step_us < MAX_TICKS).unwrap_or(axis.length_us() / MAX_TICKS);
-    let [from_us, to_us] = [axis.from_us, axis.to_us].map(|at_us| host.recording.offset_us(at_us));
+    let [from_us, to_us] = [axis.from_us, axis.to_us].map(|at_us| analysis.model.recording.offset_us(at_us));
     for offset_us in (from_us.next_multiple_of(step_us)..=to_us).step_by(step_us as usize) {
         let text = if step_us < 100_000 { fine_offset(offset_us) } else { offset(seconds(offset_us)) };
-        strip.write(share_of(axis, host.recording.whole.from_us + offset_us), text, "middle");
+        strip.write(share_of(axis, analysis.model.recording.whole.from_us + offset_us), text, "middle");
     }
     strip
 }

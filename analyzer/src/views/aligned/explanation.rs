@@ -4,9 +4,10 @@ use language::sentences;
 use schema::host::{format_duration_us, printable};
 use serde::Serialize;
 
-use super::Host;
 use crate::{
-    model::device_gaps::{Feeders, HostActivity, ThreadActivity},
+    analysis::Analysis,
+    ids::ThreadIndex,
+    model::device_gaps::{HostActivity, HostThreads, ThreadActivity},
     replay::window::Window,
 };
 
@@ -39,15 +40,19 @@ pub struct Explanation {
     pub host: String,
 }
 
-pub fn of(host: Host, feeders: &Feeders, activity: &HostActivity, gap: Window) -> Explanation {
-    let tid = |thread: usize| host.model.activity.threads[thread].thread.id.tid;
-    let said =
-        |state, thread: Option<usize>, text| Explanation { state, tid: thread.map(tid), culprit_tid: None, host: text };
-    let most = |threads: &[usize], time_us: fn(&ThreadActivity) -> u64| {
+pub fn of(analysis: &Analysis, host_threads: &HostThreads, activity: &HostActivity, gap: Window) -> Explanation {
+    let tid = |thread: ThreadIndex| analysis.model.activity.threads[thread].thread.id.tid;
+    let said = |state, thread: Option<ThreadIndex>, text| Explanation {
+        state,
+        tid: thread.map(tid),
+        culprit_tid: None,
+        host: text,
+    };
+    let most = |threads: &[ThreadIndex], time_us: fn(&ThreadActivity) -> u64| {
         let known = threads.iter().filter_map(|thread| activity.by_thread.get_key_value(thread));
         known.map(|(&thread, one)| (thread, one, time_us(one))).max_by_key(|&(.., time_us)| time_us)
     };
-    let Some((busiest, busiest_activity, run_us)) = most(&feeders.critical, |one| one.run_us) else {
+    let Some((busiest, busiest_activity, run_us)) = most(&host_threads.critical, |one| one.run_us) else {
         let text = if activity.sampled_us == 0 {
             t!("The recording has no samples of this time.")
         } else {
@@ -55,16 +60,17 @@ pub fn of(host: Host, feeders: &Feeders, activity: &HostActivity, gap: Window) -
         };
         return said(State::Unknown, None, text);
     };
-    let (name, length) = (|thread| label(host, thread), format_duration_us(activity.sampled_us));
+    let (name, length) = (|thread| label(analysis, thread), format_duration_us(activity.sampled_us));
     let share = |time_us: u64| format!("{:.0}%", 100.0 * activity.share(time_us));
-    let is_busy = |&(.., run_us): &(usize, _, u64)| activity.share(run_us) >= BUSY_SHARE;
-    let is_blocked = |&(.., blocked_us): &(usize, _, u64)| blocked_us > 0 && 2 * blocked_us >= gap.length_us();
-    let explains = |&(.., wait_us): &(usize, _, u64)| {
+    let is_busy = |&(.., run_us): &(ThreadIndex, _, u64)| activity.share(run_us) >= BUSY_SHARE;
+    let is_blocked = |&(.., blocked_us): &(ThreadIndex, _, u64)| blocked_us > 0 && 2 * blocked_us >= gap.length_us();
+    let explains = |&(.., wait_us): &(ThreadIndex, _, u64)| {
         wait_us as f64 >= LEAST_WAIT_PART * gap.length_us() as f64 && activity.share(wait_us) >= LEAST_WAIT_SHARE
     };
     let place = |one: &ThreadActivity| one.wchan.as_ref().map(|wchan| t!("It was last seen in {wchan}.", wchan));
 
-    if let Some((thread, one, wait_us)) = most(&feeders.critical, |one| one.wait_us.unwrap_or(0)).filter(explains) {
+    if let Some((thread, one, wait_us)) = most(&host_threads.critical, |one| one.wait_us.unwrap_or(0)).filter(explains)
+    {
         let rival = one
             .rivals_us
             .iter()
@@ -81,7 +87,7 @@ pub fn of(host: Host, feeders: &Feeders, activity: &HostActivity, gap: Window) -
             ..said(State::Waiting, Some(thread), text)
         };
     }
-    for (state, threads) in [(State::Blocked, &feeders.critical), (State::LoaderBlocked, &feeders.loaders)] {
+    for (state, threads) in [(State::Blocked, &host_threads.critical), (State::LoaderBlocked, &host_threads.loaders)] {
         if let Some((thread, one, _)) = most(threads, |one| one.blocked_us).filter(is_blocked) {
             let blocked = t!("{thread} was blocked in the kernel.", thread = name(thread));
             return said(state, Some(thread), sentences([blocked].into_iter().chain(place(one))));
@@ -101,7 +107,7 @@ pub fn of(host: Host, feeders: &Feeders, activity: &HostActivity, gap: Window) -
         );
     }
     let slept = t!("The dispatch threads mostly slept.");
-    match most(&feeders.loaders, |one| one.run_us).filter(is_busy) {
+    match most(&host_threads.loaders, |one| one.run_us).filter(is_busy) {
         Some((loader, _, run_us)) => said(State::LoaderRunning, Some(loader), sentences([slept, ran(loader, run_us)])),
         None => {
             let text = sentences([slept, ran(busiest, run_us)].into_iter().chain(place(busiest_activity)));
@@ -110,7 +116,7 @@ pub fn of(host: Host, feeders: &Feeders, activity: &HostActivity, gap: Window) -
     }
 }
 
-pub fn label(host: Host, thread: usize) -> String {
-    let thread = &host.model.activity.threads[thread].thread;
+pub fn label(analysis: &Analysis, thread: ThreadIndex) -> String {
+    let thread = &analysis.model.activity.threads[thread].thread;
     format!("{} ({})", printable(&thread.name), thread.id.tid)
 }

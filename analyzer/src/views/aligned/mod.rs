@@ -9,13 +9,10 @@ use serde::Serialize;
 
 use super::{strips::Strip, table::Table, trace::TraceView};
 use crate::{
+    analysis::Analysis,
     format::{or_dash, seconds, shortened, wrapped},
     model::{
-        Model,
-        device_gaps::{Alignment, Feeders, HostActivity},
-        evidence::Evidence,
-        marks::Marks,
-        selection::Selection,
+        device_gaps::{Alignment, HostActivity, HostThreads},
         trace::{DeviceTrace, Trace, duration},
     },
     replay::{recording::Recording, window::Window},
@@ -26,16 +23,6 @@ const MAX_DEVICES: usize = 16;
 
 /// Shorter than this part of the longest, a gap is not worth a line.
 const LEAST_GAP_PART: f64 = 0.02;
-
-/// What is known of the host.
-#[derive(Clone, Copy)]
-pub struct Host<'a> {
-    pub recording: &'a Recording,
-    pub model: &'a Model,
-    pub evidence: &'a Evidence,
-    pub marks: &'a Marks,
-    pub selection: Option<&'a Selection>,
-}
 
 #[derive(Serialize)]
 pub struct AlignedTrace {
@@ -74,8 +61,8 @@ pub struct Gap {
 
 impl AlignedTrace {
     /// Without an alignment of the user's, the wall clocks give it.
-    pub fn new(host: Host, file: String, trace: &Trace, given: Option<Alignment>) -> Result<Self> {
-        let Host { recording, model, .. } = host;
+    pub fn new(analysis: &Analysis, file: String, trace: &Trace, given: Option<Alignment>) -> Result<Self> {
+        let (model, recording) = (&analysis.model, &analysis.model.recording);
         let mut view = Self {
             file,
             aligned_by: None,
@@ -94,7 +81,7 @@ impl AlignedTrace {
             return Ok(view);
         };
         let Some(common) = alignment.overlap(trace.span(), model.window) else {
-            view.message = apart(host, trace, alignment);
+            view.message = apart(analysis, trace, alignment);
             return Ok(view);
         };
         view.aligned_by = Some(if given.is_some() { "offset" } else { "wall-clock" });
@@ -104,12 +91,11 @@ impl AlignedTrace {
             Some(_) => t!("By the given offset, the trace covers {from} to {to} of the recording.", from, to),
             None => t!("By the wall clock, the trace covers {from} to {to} of the recording.", from, to),
         };
-        let fed: Vec<(&DeviceTrace, Feeders)> = (trace.devices.iter().take(MAX_DEVICES))
-            .map(|device| (device, Feeders::of(model, &host.evidence.cast, host.selection, device)))
-            .collect();
-        view.gaps = gaps(host, &fed, alignment)?;
-        view.chart = chart::strips(host, &fed, alignment, common, &view.gaps)?;
-        view.notes = notes(host, trace, &fed, &view.gaps);
+        let fed: Vec<(&DeviceTrace, HostThreads)> =
+            (trace.devices.iter().take(MAX_DEVICES)).map(|device| (device, HostThreads::of(model, device))).collect();
+        view.gaps = gaps(analysis, &fed, alignment)?;
+        view.chart = chart::strips(analysis, &fed, alignment, common, &view.gaps)?;
+        view.notes = notes(analysis, trace, &fed, &view.gaps);
         Ok(view)
     }
 
@@ -161,7 +147,7 @@ fn fine_offset(offset_us: u64) -> String {
     format!("{}:{:02}.{:03}", offset_ms / 60_000, offset_ms / 1000 % 60, offset_ms % 1000)
 }
 
-fn apart(Host { recording, model, .. }: Host, trace: &Trace, alignment: Alignment) -> String {
+fn apart(Analysis { model, .. }: &Analysis, trace: &Trace, alignment: Alignment) -> String {
     let [start_us, end_us] = [trace.span().start_ns, trace.span().end_ns].map(|at_ns| alignment.recording_us(at_ns));
     let apart = |one_us: i64, other_us: u64| format_duration_us(one_us.abs_diff(other_us as i64));
     let statement = match start_us < model.window.from_us as i64 {
@@ -174,20 +160,22 @@ fn apart(Host { recording, model, .. }: Host, trace: &Trace, alignment: Alignmen
             length = apart(start_us, model.window.to_us)
         ),
     };
-    let remedy = match model.window == recording.whole {
+    let remedy = match model.window == model.recording.whole {
         true => t!("Record while the profiler runs, or place the trace with `--trace-offset`."),
         false => t!("Widen `--from` and `--to`, or place the trace with `--trace-offset`."),
     };
     language::sentences([statement, remedy])
 }
 
-fn gaps(host: Host, fed: &[(&DeviceTrace, Feeders)], alignment: Alignment) -> Result<Vec<Gap>> {
+fn gaps(analysis: &Analysis, fed: &[(&DeviceTrace, HostThreads)], alignment: Alignment) -> Result<Vec<Gap>> {
     let mut longest = Vec::new();
-    for (device, feeders) in fed {
-        let inside = alignment.in_trace(host.model.window);
+    for (device, host_threads) in fed {
+        let inside = alignment.in_trace(analysis.model.window);
         for gap in device.longest_gaps_in(inside, MAX_GAPS) {
             longest.extend(
-                alignment.overlap(gap, host.model.window).map(|window| (gap.length_ns(), window, device, feeders)),
+                alignment
+                    .overlap(gap, analysis.model.window)
+                    .map(|window| (gap.length_ns(), window, device, host_threads)),
             );
         }
     }
@@ -196,24 +184,24 @@ fn gaps(host: Host, fed: &[(&DeviceTrace, Feeders)], alignment: Alignment) -> Re
     longest.truncate(longest.partition_point(|&(length_ns, ..)| length_ns as f64 >= least_ns).min(MAX_GAPS));
 
     let mut activities: Vec<_> =
-        longest.iter().map(|&(_, window, _, feeders)| HostActivity::new(window, feeders)).collect();
-    HostActivity::gather(host.recording, host.model, &mut activities)?;
-    let gaps = longest.iter().zip(&activities).map(|(&(length_ns, window, device, feeders), activity)| Gap {
+        longest.iter().map(|&(_, window, _, host_threads)| HostActivity::new(window, host_threads)).collect();
+    HostActivity::gather(&analysis.model, &mut activities)?;
+    let gaps = longest.iter().zip(&activities).map(|(&(length_ns, window, device, host_threads), activity)| Gap {
         device: device.id,
-        at_s: seconds(host.recording.offset_us(window.from_us)),
+        at_s: seconds(analysis.model.recording.offset_us(window.from_us)),
         length_ms: length_ns as f64 / 1e6,
-        span: host.marks.span_at(window.from_us.midpoint(window.to_us)).map(schema::host::printable),
+        span: analysis.marks.span_at(window.from_us.midpoint(window.to_us)).map(schema::host::printable),
         sampled_s: seconds(activity.sampled_us),
-        explanation: explanation::of(host, feeders, activity, window),
+        explanation: explanation::of(analysis, host_threads, activity, window),
         label: device.label(),
         window,
     });
     Ok(gaps.collect())
 }
 
-fn notes(host: Host, trace: &Trace, fed: &[(&DeviceTrace, Feeders)], gaps: &[Gap]) -> Vec<String> {
-    let header = host.recording.header();
-    let rank_count = fed.iter().map(|(_, feeders)| feeders.rank_count).fold(0, usize::max);
+fn notes(analysis: &Analysis, trace: &Trace, fed: &[(&DeviceTrace, HostThreads)], gaps: &[Gap]) -> Vec<String> {
+    let header = analysis.model.recording.header();
+    let rank_count = fed.iter().map(|(_, host_threads)| host_threads.rank_count).fold(0, usize::max);
     let notes = [
         trace.host.as_ref().filter(|&name| *name != header.host).map(|name| {
             t!("The trace was written on {name}. If that is not this host or a container on it, the two have nothing to do with each other.", name)

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{ChangeRow, Diff, FindingRow, spans};
 use crate::{
-    comparison::{Direction, Fate, Measure},
+    comparison::{Direction, FindingStatus, Measure},
     format::or_dash,
     views::{before_after, table::Table, template},
 };
@@ -74,8 +74,8 @@ impl Diff {
                 .map(|(title, side)| (title, &*side.line, &*side.warnings)),
             findings: self
                 .finding_groups()
-                .map(|(fate, title, rows)| {
-                    (title, rows.iter().map(|row| Card::new(row, fate == Fate::Resolved)).collect())
+                .map(|(status, title, rows)| {
+                    (title, rows.iter().map(|row| Card::new(row, status == FindingStatus::Resolved)).collect())
                 })
                 .collect(),
             settings: self

@@ -11,7 +11,7 @@ use serde::Serialize;
 use self::spans::SpanRow;
 use super::{before_after, info::host_name, verdict::FindingView};
 use crate::{
-    comparison::{Change, Comparison, Direction, Fate, FindingChange, Measure, Owner, SettingChange, Side},
+    comparison::{Change, Comparison, Direction, FindingChange, FindingStatus, Measure, Owner, SettingChange, Side},
     format::{rounded, seconds},
     rules::Severity,
 };
@@ -74,8 +74,8 @@ struct ChangeRow {
 
 impl Diff {
     pub fn new(before: &Side, after: &Side, comparison: Comparison) -> Self {
-        let rows = |fate: Fate| {
-            let changes = comparison.findings.iter().filter(|change| change.fate == fate);
+        let rows = |status: FindingStatus| {
+            let changes = comparison.findings.iter().filter(|change| change.status == status);
             changes.filter_map(|change| FindingRow::new(change, before, after)).collect::<Vec<_>>()
         };
         let names = |owners: &[Owner]| owners.iter().map(Owner::to_string).collect();
@@ -87,10 +87,10 @@ impl Diff {
             improvement: false,
             before: Source::new(before),
             after: Source::new(after),
-            resolved: rows(Fate::Resolved),
-            new: rows(Fate::New),
-            remaining: rows(Fate::Remaining),
-            unchecked: rows(Fate::Unchecked),
+            resolved: rows(FindingStatus::Resolved),
+            new: rows(FindingStatus::New),
+            remaining: rows(FindingStatus::Remaining),
+            unchecked: rows(FindingStatus::Unchecked),
             changes,
             spans: comparison.steps.iter().map(SpanRow::new).collect(),
             only_before: names(&comparison.gone),
@@ -131,17 +131,17 @@ impl Diff {
         }
     }
 
-    fn finding_groups(&self) -> impl Iterator<Item = (Fate, &'static str, &[FindingRow])> {
+    fn finding_groups(&self) -> impl Iterator<Item = (FindingStatus, &'static str, &[FindingRow])> {
         let groups = [
-            (Fate::New, t_str!("New"), &self.new),
-            (Fate::Resolved, t_str!("Resolved"), &self.resolved),
-            (Fate::Remaining, t_str!("Remaining"), &self.remaining),
-            (Fate::Unchecked, t_str!("Not checked in the other recording"), &self.unchecked),
+            (FindingStatus::New, t_str!("New"), &self.new),
+            (FindingStatus::Resolved, t_str!("Resolved"), &self.resolved),
+            (FindingStatus::Remaining, t_str!("Remaining"), &self.remaining),
+            (FindingStatus::Unchecked, t_str!("Not checked in the other recording"), &self.unchecked),
         ];
         groups
             .into_iter()
             .filter(|(.., rows)| !rows.is_empty())
-            .map(|(fate, title, rows)| (fate, title, rows.as_slice()))
+            .map(|(status, title, rows)| (status, title, rows.as_slice()))
     }
 
     /// What could not be compared, and how far to trust what was.
@@ -157,19 +157,21 @@ impl Diff {
 
 impl Source {
     fn new(side: &Side) -> Self {
-        let (host, window) = (host_name(side.recording), side.model.window);
-        let (simulated, start) =
-            (side.model.hardware.machine.system.is_simulated, side.recording.wall_time(window.from_us));
+        let (host, window) = (host_name(&side.analysis.model.recording), side.analysis.model.window);
+        let (simulated, start) = (
+            side.analysis.model.hardware.machine.system.is_simulated,
+            side.analysis.model.recording.wall_time(window.from_us),
+        );
         let name = if simulated { t!("{host} (SIMULATED)", host) } else { host.clone() };
         let line = comma_separated([name, start.strftime("%F %T").to_string(), format_duration_us(window.length_us())]);
         let (start, duration_s) = (start.strftime("%FT%T%:z").to_string(), seconds(window.length_us()));
-        Self { host, simulated, start, duration_s, warnings: side.model.warnings.clone(), line }
+        Self { host, simulated, start, duration_s, warnings: side.analysis.model.warnings.clone(), line }
     }
 }
 
 impl FindingRow {
     fn new(change: &FindingChange, before: &Side, after: &Side) -> Option<Self> {
-        let view = |side: &Side, finding| FindingView::new(side.recording, &side.model, &side.evidence, finding);
+        let view = |side: &Side, finding| FindingView::new(&side.analysis.model, finding);
         let mut was = change.before.map(|finding| view(before, finding));
         let finding = change.after.map(|finding| view(after, finding)).or_else(|| was.take())?;
         Some(Self { finding, was, regression: change.is_regression })
@@ -178,12 +180,15 @@ impl FindingRow {
     /// What follows the rule's id.
     fn remark(&self) -> Option<String> {
         let was = self.was.as_ref().and_then(|was| {
-            let loss = was.lost_s.and(was.cost());
+            let loss = was.lost_s.and(was.cost.clone());
             let severity = (was.severity != self.finding.severity).then(|| was.severity.label().to_owned());
             Some(comma_separated(severity.into_iter().chain(loss))).filter(|text| !text.is_empty())
         });
-        let parts =
-            [self.finding.cost(), was.map(|was| t!("before: {was}", was)), self.regression.then(|| t!("regression"))];
+        let parts = [
+            self.finding.cost.clone(),
+            was.map(|was| t!("before: {was}", was)),
+            self.regression.then(|| t!("regression")),
+        ];
         parts.into_iter().flatten().reduce(|one, other| t!("{one}; {other}", one, other))
     }
 }

@@ -1,6 +1,6 @@
 //! The disks, their work over time, and which of the job's processes use which.
 
-pub mod tables;
+mod tables;
 mod users;
 
 use std::collections::BTreeSet;
@@ -15,14 +15,13 @@ use serde::Serialize;
 use self::users::{FilesystemRow, ProcessRow};
 use super::info::host_name;
 use crate::{
-    format::{rounded, seconds},
+    analysis::Analysis,
+    format::rounded,
     model::{
         Model,
         columns::Columns,
-        selection::Selection,
-        storage::{DiskTimeline, Lane, Rates, Storage, Store},
+        storage::{DiskSeries, DiskTimeline, Rates, Storage, Store},
     },
-    replay::recording::Recording,
 };
 
 #[derive(Serialize)]
@@ -55,7 +54,7 @@ pub struct DiskRow {
     /// `None` for a step in which the device was not counted.
     pub series: Vec<Option<Rates>>,
     #[serde(skip)]
-    pub lane: Option<Lane>,
+    pub history: Option<DiskSeries>,
 }
 
 #[derive(Serialize)]
@@ -69,24 +68,23 @@ enum Identity {
 }
 
 impl Disks {
-    pub fn new(recording: &Recording, model: &Model, selection: Option<&Selection>) -> Result<Self> {
-        let is_shown = |process: usize| selection.is_none_or(|selection| selection.contains(&process));
-        let (storage, timeline) = (Storage::load(recording, model)?, DiskTimeline::gather(recording, model)?);
-        let uses = storage.uses.iter().filter(|(process, _)| is_shown(**process)).flat_map(|(_, uses)| uses);
+    pub fn new(Analysis { model, storage, .. }: &Analysis) -> Result<Self> {
+        let timeline = DiskTimeline::gather(model)?;
+        let uses = storage.uses.iter().filter(|(process, _)| model.is_selected(**process)).flat_map(|(_, uses)| uses);
         let stores: BTreeSet<usize> = uses.map(|used| used.store).collect();
         let stores: Vec<&Store> = stores.into_iter().map(|store| &storage.stores[store]).collect();
-        let offset_s = |at_us| seconds(recording.offset_us(at_us));
+        let offset_s = |at_us| model.offset_s(at_us);
         Ok(Self {
-            host: host_name(recording),
+            host: host_name(&model.recording),
             simulated: model.hardware.machine.system.is_simulated,
             from_s: offset_s(model.window.from_us),
             to_s: offset_s(model.window.to_us),
             step_s: timeline.columns.column_s,
             io_pressure_pct: timeline.pressure_share.map(|share| rounded(100.0 * share)),
-            disks: disk_rows(model, &storage, &timeline, &stores),
-            filesystems: stores.iter().filter_map(|store| FilesystemRow::new(&storage, store)).collect(),
-            processes: ProcessRow::of_job(model, &storage, &is_shown),
-            other_readers: ProcessRow::of_other_readers(model, &storage),
+            disks: disk_rows(model, storage, &timeline, &stores),
+            filesystems: stores.iter().filter_map(|store| FilesystemRow::new(storage, store)).collect(),
+            processes: ProcessRow::of_job(model, storage),
+            other_readers: ProcessRow::of_other_readers(model, storage),
             warnings: model.warnings.clone(),
             columns: timeline.columns,
         })
@@ -95,8 +93,9 @@ impl Disks {
     /// Those worth a chart: the job's, then the others that worked, the busiest first.
     pub fn most_telling(&self, most: usize) -> Vec<&DiskRow> {
         let queue_size = |row: &DiskRow| row.rates.map_or(0.0, |rates| rates.queue_size);
-        let has_worked =
-            |row: &DiskRow| row.lane.as_ref().is_some_and(|lane| row.used_by_job || lane.total().requests() > 0.0);
+        let has_worked = |row: &DiskRow| {
+            row.history.as_ref().is_some_and(|history| row.used_by_job || history.total().requests() > 0.0)
+        };
         let mut rows: Vec<&DiskRow> = self.disks.iter().filter(|row| has_worked(row)).collect();
         rows.sort_by(|one, other| {
             other.used_by_job.cmp(&one.used_by_job).then(queue_size(other).total_cmp(&queue_size(one)))
@@ -108,21 +107,22 @@ impl Disks {
 
 fn disk_rows(model: &Model, storage: &Storage, timeline: &DiskTimeline, stores: &[&Store]) -> Vec<DiskRow> {
     let map = DiskMap::read(&model.hardware.facts);
-    let row = |identity: Identity, kind, concerns, lane: Option<Lane>| DiskRow {
+    let row = |identity: Identity, kind, concerns, history: Option<DiskSeries>| DiskRow {
         used_by_job: stores.iter().any(|store| store.rows.iter().any(|row| row == identity.name())),
-        rates: lane.as_ref().and_then(|lane| lane.total().rates()),
-        series: lane.iter().flat_map(|lane| &lane.tallies).map(|tally| tally.rates()).collect(),
+        rates: history.as_ref().and_then(|history| history.total().rates()),
+        series: history.iter().flat_map(|history| &history.stats).map(|stats| stats.rates()).collect(),
         identity,
         kind,
         concerns,
-        lane,
+        history,
     };
     let mut rows = Vec::new();
     for disk in map.disks() {
-        let (concerns, lane) = (disk.warnings().iter().map(|warning| warning.id()).collect(), timeline.lane_of(&disk));
-        rows.push(row(Identity::Disk(Box::new(disk)), DeviceKind::Disk.name(), concerns, lane));
+        let (concerns, history) =
+            (disk.warnings().iter().map(|warning| warning.id()).collect(), timeline.series_of(&disk));
+        rows.push(row(Identity::Disk(Box::new(disk)), DeviceKind::Disk.name(), concerns, history));
     }
-    for (name, lane) in &timeline.lanes {
+    for (name, history) in &timeline.disks {
         let on_the_way = stores.iter().flat_map(|store| &store.backing.devices).find(|device| device.name == *name);
         let is_in_sysfs = || {
             let number = storage.traffic.device_names.iter().find(|(_, known)| known == name);
@@ -133,10 +133,10 @@ fn disk_rows(model: &Model, storage: &Storage, timeline: &DiskTimeline, stores: 
             _ if rows.iter().any(is_listed) => continue,
             Some(DeviceKind::Disk | DeviceKind::Partition) => continue,
             Some(kind) => kind.name(),
-            None if lane.total().requests() > 0.0 && !is_in_sysfs() => "unknown",
+            None if history.total().requests() > 0.0 && !is_in_sysfs() => "unknown",
             None => continue,
         };
-        rows.push(row(Identity::Other { name: name.clone() }, kind, Vec::new(), Some(lane.clone())));
+        rows.push(row(Identity::Other { name: name.clone() }, kind, Vec::new(), Some(history.clone())));
     }
     rows.sort_by_key(|row| !row.used_by_job);
     rows

@@ -8,9 +8,9 @@ use super::{
     users::{ProcessRow, UseRow},
 };
 use crate::{
-    format::{offset, or_dash, pct, shortened, wrapped},
-    model::storage::{Rates, Sign, Tally, millis},
-    views::table::Table,
+    format::{offset, or_dash, pct, shortened},
+    model::storage::{DiskStats, Rates, UseBasis, millis},
+    views::table::{Listing, Table},
 };
 
 const MOST_ROWS: usize = 64;
@@ -18,21 +18,13 @@ const DISKS_OVER_TIME: usize = 4;
 const STEPS_OVER_TIME: usize = 12;
 const NAME_CHARS: usize = 40;
 
-pub struct Section {
-    pub title: &'static str,
-    pub table: Table,
-    pub note: Option<String>,
-}
-
 impl Disks {
     pub fn text(&self) -> String {
         let mut parts = Vec::new();
         if self.disks.is_empty() {
             parts.push(t!("This recording shows no disk.") + "\n");
         }
-        for Section { title, table, note } in self.sections() {
-            parts.push(format!("{title}\n{table}{}", note.map(|note| wrapped(&note, "", "")).unwrap_or_default()));
-        }
+        parts.extend(self.sections().iter().map(Listing::to_string));
         let has_job_disk = self.disks.iter().any(|row| row.used_by_job);
         let charted = self.most_telling(DISKS_OVER_TIME).into_iter().filter(|row| row.used_by_job || !has_job_disk);
         for (row, table) in charted.filter_map(|row| Some((row, self.over_time(row)?))) {
@@ -42,7 +34,7 @@ impl Disks {
     }
 
     /// Those that have any row.
-    pub fn sections(&self) -> Vec<Section> {
+    pub fn sections(&self) -> Vec<Listing> {
         let has_rates = self.disks.iter().any(|row| row.rates.is_some());
         let sections = [
             (!self.disks.is_empty()).then(|| self.facts()),
@@ -54,7 +46,7 @@ impl Disks {
         sections.into_iter().flatten().collect()
     }
 
-    fn facts(&self) -> Section {
+    fn facts(&self) -> Listing {
         let mut table = Table::new(&[
             t_str!("DISK"),
             t_str!("JOB"),
@@ -89,35 +81,31 @@ impl Disks {
                 [row.name(), if row.used_by_job { t!("uses it") } else { String::new() }].into_iter().chain(facts),
             );
         }
-        Section {
-            title: t_str!("The host's disks"),
-            table: table.without_empty_columns(),
-            note: rest(self.disks.len()),
-        }
+        Listing::new(t_str!("The host's disks"), table.without_empty_columns(), rest(self.disks.len()))
     }
 
-    fn means(&self) -> Section {
+    fn means(&self) -> Listing {
         let mut table = rates_table(t_str!("DISK"));
         self.disks.iter().take(MOST_ROWS).for_each(|row| table.row(rates_cells(row.name(), row.rates)));
         let pressure = self.io_pressure_pct.map(|share_pct| {
             t!("Some task of the host waited for I/O {share} of the time.", share = pct(Some(share_pct)))
         });
         let caution = t!("A disk that serves requests side by side can be 100% busy and have room for more.");
-        Section { title: t_str!("Their work"), table, note: Some(sentences(pressure.into_iter().chain([caution]))) }
+        Listing::new(t_str!("Their work"), table, Some(sentences(pressure.into_iter().chain([caution]))))
     }
 
     fn over_time(&self, row: &DiskRow) -> Option<Table> {
-        let tallies = &row.lane.as_ref().filter(|lane| lane.tallies.len() > 1)?.tallies;
-        let (mut table, width) = (rates_table(t_str!("TIME")), tallies.len().div_ceil(STEPS_OVER_TIME));
+        let stats = &row.history.as_ref().filter(|history| history.stats.len() > 1)?.stats;
+        let (mut table, width) = (rates_table(t_str!("TIME")), stats.len().div_ceil(STEPS_OVER_TIME));
         let time = |column: usize| offset((self.columns.from_s + column as f64 * self.step_s).min(self.columns.to_s));
-        for (step, parts) in tallies.chunks(width).enumerate() {
+        for (step, parts) in stats.chunks(width).enumerate() {
             let times = format!("{}-{}", time(step * width), time(step * width + parts.len()));
-            table.row(rates_cells(times, Tally::sum(parts).rates()));
+            table.row(rates_cells(times, DiskStats::sum(parts).rates()));
         }
         Some(table)
     }
 
-    fn filesystems(&self) -> Section {
+    fn filesystems(&self) -> Listing {
         let mut table = Table::new(&[
             t_str!("MOUNT"),
             t_str!("FILESYSTEM"),
@@ -141,11 +129,11 @@ impl Disks {
             ]);
         }
         let note = rest(self.filesystems.len());
-        Section { title: t_str!("The job's filesystems"), table: table.without_empty_columns(), note }
+        Listing::new(t_str!("The job's filesystems"), table.without_empty_columns(), note)
     }
 }
 
-fn readers(title: &'static str, rows: &[ProcessRow]) -> Section {
+fn readers(title: &'static str, rows: &[ProcessRow]) -> Listing {
     let mut table = Table::new(&[
         t_str!(">PID"),
         t_str!("PROCESS"),
@@ -166,15 +154,15 @@ fn readers(title: &'static str, rows: &[ProcessRow]) -> Section {
             enumerated(row.uses.iter().map(place)),
         ]);
     }
-    let is_inferred = rows.iter().flat_map(|row| &row.uses).any(|used| used.basis != Sign::OpenFile);
+    let is_inferred = rows.iter().flat_map(|row| &row.uses).any(|used| used.basis != UseBasis::OpenFile);
     let legend = is_inferred.then(|| t!("? marks what was inferred from a command line or from the amount read."));
     let note = Some(sentences(legend.into_iter().chain(rest(rows.len())))).filter(|note| !note.is_empty());
-    Section { title, table: table.without_empty_columns(), note }
+    Listing::new(title, table.without_empty_columns(), note)
 }
 
 /// `/data (sdb)`.
 fn place(used: &UseRow) -> String {
-    let (disks, mark) = (joined(&used.disks, " "), if used.basis == Sign::OpenFile { "" } else { "?" });
+    let (disks, mark) = (joined(&used.disks, " "), if used.basis == UseBasis::OpenFile { "" } else { "?" });
     match &used.mount_point {
         Some(point) if !disks.is_empty() => format!("{point} ({disks}){mark}"),
         point => format!("{}{mark}", point.as_ref().unwrap_or(&disks)),

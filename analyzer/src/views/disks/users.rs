@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use crate::{
     format::rounded,
+    ids::ProcessIndex,
     model::{
         Model,
-        storage::{Sign, Storage, Store},
+        storage::{Storage, Store, UseBasis},
     },
     thresholds::LEAST_READ_BYTES_PER_S,
 };
@@ -47,7 +48,7 @@ pub struct ProcessRow {
 pub struct UseRow {
     pub mount_point: Option<String>,
     pub disks: Vec<String>,
-    pub basis: Sign,
+    pub basis: UseBasis,
     path: Option<String>,
 }
 
@@ -73,9 +74,9 @@ impl FilesystemRow {
 
 impl ProcessRow {
     /// Those that read, wrote or had data open, the greatest reader first.
-    pub fn of_job(model: &Model, storage: &Storage, is_shown: &dyn Fn(usize) -> bool) -> Vec<Self> {
-        let members = (0..model.processes.list.len()).filter(|&process| model.jobs.members[process].is_in_job);
-        let rows = Self::sorted(model, storage, members.filter(|&process| is_shown(process)));
+    pub fn of_job(model: &Model, storage: &Storage) -> Vec<Self> {
+        let members = model.processes.list.keys().filter(|&process| model.jobs.members[process].is_in_job);
+        let rows = Self::sorted(model, storage, members.filter(|&process| model.is_selected(process)));
         let has_io = |row: &Self| row.cache_miss_pct.is_some() || row.write_bytes_per_s > Some(0.0);
         rows.into_iter().filter(|row| has_io(row) || !row.uses.is_empty()).collect()
     }
@@ -87,20 +88,20 @@ impl ProcessRow {
         Self::sorted(model, storage, readers).into_iter().take(MOST_OTHER_READERS).collect()
     }
 
-    fn sorted(model: &Model, storage: &Storage, processes: impl Iterator<Item = usize>) -> Vec<Self> {
+    fn sorted(model: &Model, storage: &Storage, processes: impl Iterator<Item = ProcessIndex>) -> Vec<Self> {
         let mut rows: Vec<Self> = processes.map(|process| Self::new(model, storage, process)).collect();
         rows.sort_by_key(|row| std::cmp::Reverse(row.read_bytes_per_s.map(|rate| rate as u64)));
         rows
     }
 
-    fn new(model: &Model, storage: &Storage, process: usize) -> Self {
+    fn new(model: &Model, storage: &Storage, process: ProcessIndex) -> Self {
         let io = storage.traffic.processes.get(&process);
         let uses = storage.uses.get(&process).into_iter().flatten().map(|used| {
             let store = &storage.stores[used.store];
             UseRow {
                 mount_point: store.mount.as_ref().map(|mount| printable(&mount.point)),
                 disks: store.backing.disks.iter().map(|disk| printable(&disk.name)).collect(),
-                basis: used.sign,
+                basis: used.basis,
                 path: used.path.as_ref().map(printable),
             }
         });

@@ -54,7 +54,7 @@ pub struct Batches<'a, Row: 'static> {
 
 impl<'a, Row> Batches<'a, Row> {
     pub fn new(export: &'a Export, columns: &'static [Getter<Row>], output: &'a mut dyn Write) -> Result<Self> {
-        let empty = frame(export.recording, export.format, columns, &[])?;
+        let empty = frame(&export.model.recording, export.format, columns, &[])?;
         let sink = match export.format {
             FileFormat::Csv => Sink::Csv(CsvWriter::new(output).batched(empty.schema())?),
             FileFormat::Parquet => Sink::Parquet(Box::new(ParquetWriter::new(output).batched(empty.schema())?)),
@@ -68,7 +68,7 @@ impl<'a, Row> Batches<'a, Row> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let frame = frame(self.export.recording, self.export.format, self.columns, &self.rows)?;
+        let frame = frame(&self.export.model.recording, self.export.format, self.columns, &self.rows)?;
         self.row_count += self.rows.drain(..).len();
         match &mut self.sink {
             Sink::Csv(writer) => Ok(writer.write_batch(&frame)?),

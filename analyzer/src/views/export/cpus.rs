@@ -45,13 +45,18 @@ const COLUMNS: &[Getter<Row>] = &[
 
 pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {
     let mut batches = Batches::new(export, COLUMNS, output)?;
-    counters::for_each_pair(&export.recording.reader, CounterStream::Host, export.model.window, |before, after| {
-        CpuTicks::between(before, after).into_iter().try_for_each(|(cpu, ticks)| {
-            batches.push(
-                (before.at_us, after.at_us),
-                Row { cpu, node: export.model.hardware.machine.cpu(cpu).and_then(|cpu| cpu.node), ticks },
-            )
-        })
-    })?;
+    counters::for_each_pair(
+        &export.model.recording.reader,
+        CounterStream::Host,
+        export.model.window,
+        |before, after| {
+            CpuTicks::between(before, after).into_iter().try_for_each(|(cpu, ticks)| {
+                batches.push(
+                    (before.at_us, after.at_us),
+                    Row { cpu, node: export.model.hardware.machine.cpu(cpu).and_then(|cpu| cpu.node), ticks },
+                )
+            })
+        },
+    )?;
     batches.finish()
 }

@@ -45,13 +45,18 @@ const COLUMNS: &[Getter<Row>] = &[
 
 pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {
     let mut batches = Batches::new(export, COLUMNS, output)?;
-    counters::for_each_pair(&export.recording.reader, CounterStream::Host, export.model.window, |before, after| {
-        let length_ms = (after.at_us - before.at_us) as f64 / 1000.0;
-        let disks = counters::row_pairs(before, after, keys::host::DISK);
-        let mut rows = disks.filter_map(|(name, was, now)| {
-            Some(Row { name: printable(name), work: DiskWork::between(was, now)?, length_ms })
-        });
-        rows.try_for_each(|row| batches.push((before.at_us, after.at_us), row))
-    })?;
+    counters::for_each_pair(
+        &export.model.recording.reader,
+        CounterStream::Host,
+        export.model.window,
+        |before, after| {
+            let length_ms = (after.at_us - before.at_us) as f64 / 1000.0;
+            let disks = counters::row_pairs(before, after, keys::host::DISK);
+            let mut rows = disks.filter_map(|(name, was, now)| {
+                Some(Row { name: printable(name), work: DiskWork::between(was, now)?, length_ms })
+            });
+            rows.try_for_each(|row| batches.push((before.at_us, after.at_us), row))
+        },
+    )?;
     batches.finish()
 }

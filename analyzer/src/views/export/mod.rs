@@ -10,10 +10,7 @@ use std::io::Write;
 use anyhow::Result;
 
 pub use self::batches::FileFormat;
-use crate::{
-    model::{Model, selection::Selection},
-    replay::recording::Recording,
-};
+use crate::model::Model;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum TableName {
@@ -35,26 +32,13 @@ impl TableName {
 }
 
 pub struct Export<'a> {
-    recording: &'a Recording,
-    model: &'a Model,
-    format: FileFormat,
-    /// `None` is every process.
-    selection: Option<Selection>,
+    pub model: &'a Model,
+    pub format: FileFormat,
     /// Leaves out the rows of threads that neither changed nor waited.
-    active_only: bool,
+    pub active_only: bool,
 }
 
-impl<'a> Export<'a> {
-    pub fn new(
-        recording: &'a Recording,
-        model: &'a Model,
-        selection: Option<Selection>,
-        format: FileFormat,
-        active_only: bool,
-    ) -> Self {
-        Self { recording, model, format, selection, active_only }
-    }
-
+impl Export<'_> {
     /// Gives the number of rows.
     pub fn write(&self, table: TableName, output: &mut dyn Write) -> Result<usize> {
         match table {

@@ -11,18 +11,14 @@ use schema::{
 use super::{
     Export,
     batches::{
-        Batches,
-        Getter::{self, Real, Text, Whole},
+        Batches, Getter,
+        Getter::{Real, Text, Whole},
     },
 };
-use crate::{
-    format::rounded,
-    model::activity::share_pct,
-    replay::threads::{self, Step},
-};
+use crate::{format::rounded, ids::ThreadIndex, model::activity::share_pct, replay::threads::ThreadChange};
 
 struct Row {
-    step: Step,
+    change: ThreadChange,
     /// `None` where the row gives only the thread's state: at the first sample, and after a gap.
     measured_us: Option<u64>,
     tick_us: u64,
@@ -40,11 +36,11 @@ struct Place {
 /// For each selected thread.
 fn places(export: &Export) -> HashMap<TaskId, Place> {
     let (model, mut places) = (export.model, HashMap::new());
-    for (position, process) in model.processes.list.iter().enumerate() {
-        if export.selection.as_ref().is_none_or(|selection| selection.contains(&position)) {
+    for (position, process) in model.processes.list.iter_enumerated() {
+        if model.is_selected(position) {
             let rank = model.jobs.rank_of(position).and_then(|rank| rank.global_rank);
             let device = model.jobs.members[position].device;
-            let place = |&thread: &usize| {
+            let place = |&thread: &ThreadIndex| {
                 (model.activity.threads[thread].thread.id, Place { role: model.jobs.roles[thread], rank, device })
             };
             places.extend(process.threads.iter().map(place));
@@ -55,7 +51,7 @@ fn places(export: &Export) -> HashMap<TaskId, Place> {
 
 impl Row {
     fn count(&self, field: Field) -> Option<u64> {
-        self.measured_us.and(self.step.delta(field))
+        self.measured_us.and(self.change.delta(field))
     }
 
     fn time_us(&self, ticks: Field) -> Option<u64> {
@@ -64,19 +60,19 @@ impl Row {
 }
 
 const COLUMNS: &[Getter<Row>] = &[
-    Whole("pid", |row| Some(row.step.now.pid.into())),
-    Whole("tid", |row| Some(row.step.now.id.tid.into())),
-    Whole("start_ticks", |row| Some(row.step.now.id.start_ticks)),
-    Whole("ppid", |row| row.step.now.get(Field::ParentPid)),
-    Text("name", |row| Some(printable(&row.step.now.name))),
-    Text("state", |row| row.step.now.state().map(|letter| printable(letter.to_string()))),
-    Whole("last_cpu", |row| row.step.now.get(Field::LastCpu)),
-    Text("allowed", |row| Some(row.step.now.allowed.to_string()).filter(|list| !list.is_empty())),
-    Whole("policy", |row| row.step.now.get(Field::Policy)),
-    Whole("run_us", |row| row.measured_us.and(row.step.run_us)),
-    Whole("wait_us", |row| row.measured_us.and(row.step.wait_us)),
-    Real("run_pct", |row| share_pct(row.step.run_us?, row.measured_us?).map(rounded)),
-    Real("wait_pct", |row| share_pct(row.step.wait_us?, row.measured_us?).map(rounded)),
+    Whole("pid", |row| Some(row.change.now.pid.into())),
+    Whole("tid", |row| Some(row.change.now.id.tid.into())),
+    Whole("start_ticks", |row| Some(row.change.now.id.start_ticks)),
+    Whole("ppid", |row| row.change.now.get(Field::ParentPid)),
+    Text("name", |row| Some(printable(&row.change.now.name))),
+    Text("state", |row| row.change.now.state().map(|letter| printable(letter.to_string()))),
+    Whole("last_cpu", |row| row.change.now.get(Field::LastCpu)),
+    Text("allowed", |row| Some(row.change.now.allowed.to_string()).filter(|list| !list.is_empty())),
+    Whole("policy", |row| row.change.now.get(Field::Policy)),
+    Whole("run_us", |row| row.measured_us.and(row.change.run_us)),
+    Whole("wait_us", |row| row.measured_us.and(row.change.wait_us)),
+    Real("run_pct", |row| share_pct(row.change.run_us?, row.measured_us?).map(rounded)),
+    Real("wait_pct", |row| share_pct(row.change.wait_us?, row.measured_us?).map(rounded)),
     Whole("user_us", |row| row.time_us(Field::UserTicks)),
     Whole("system_us", |row| row.time_us(Field::SystemTicks)),
     Whole("voluntary_switches", |row| row.count(Field::VoluntarySwitches)),
@@ -84,7 +80,7 @@ const COLUMNS: &[Getter<Row>] = &[
     Whole("minor_faults", |row| row.count(Field::MinorFaults)),
     Whole("major_faults", |row| row.count(Field::MajorFaults)),
     Whole("migrations", |row| row.count(Field::Migrations)),
-    Text("wchan", |row| Some(printable(&row.step.now.wchan)).filter(|wchan| !wchan.is_empty())),
+    Text("wchan", |row| Some(printable(&row.change.now.wchan)).filter(|wchan| !wchan.is_empty())),
     Text("role", |row| row.place.role.map(|role| role.name().to_owned())),
     Whole("rank", |row| row.place.rank.map(u64::from)),
     Whole("device", |row| row.place.device.map(u64::from)),
@@ -93,20 +89,20 @@ const COLUMNS: &[Getter<Row>] = &[
 pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {
     let mut batches = Batches::new(export, COLUMNS, output)?;
     let places = places(export);
-    let tick_us = 1_000_000 / export.recording.header().ticks_per_s;
-    threads::replay(&export.recording.reader, export.model.window, |interval, live| {
-        // The opening sample only sets the scene, unless it is all there is.
+    let tick_us = 1_000_000 / export.model.recording.header().ticks_per_s;
+    export.model.thread_replay.play(&export.model.recording.reader, |interval, live| {
+        // The first sample has no interval, so it gets rows only if it is the only one.
         if interval.length_us() == 0 && export.model.window.length_us() > 0 {
             return Ok(());
         }
         let measured_us = interval.is_measured.then(|| interval.length_us());
-        let mut steps = interval.steps.iter().peekable();
+        let mut changes = interval.changes.iter().peekable();
         for thread in live.values() {
-            let step = steps.next_if(|step| step.now.id == thread.id);
-            let place = places.get(&thread.id).copied().or(export.selection.is_none().then(Place::default));
-            if let Some(place) = place.filter(|_| step.is_some() || !export.active_only) {
-                let step = step.cloned().unwrap_or_else(|| Step::idle(thread));
-                batches.push((interval.start_us, interval.end_us), Row { step, measured_us, tick_us, place })?;
+            let change = changes.next_if(|change| change.now.id == thread.id);
+            let place = places.get(&thread.id).copied().or(export.model.selection.is_none().then(Place::default));
+            if let Some(place) = place.filter(|_| change.is_some() || !export.active_only) {
+                let change = change.cloned().unwrap_or_else(|| ThreadChange::idle(thread));
+                batches.push((interval.start_us, interval.end_us), Row { change, measured_us, tick_us, place })?;
             }
         }
         anyhow::Ok(())

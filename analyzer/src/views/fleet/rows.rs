@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::name_list;
 use crate::{
     fleet::{Group, Node, RankLoss, Share, Straggler},
-    format::{or_dash, pct, rounded, seconds},
+    format::{in_pct, or_dash, pct, rounded, seconds},
     model::setup,
     rules::{Rule, Severity},
 };
@@ -88,10 +88,6 @@ pub struct SettingRow<'a> {
 struct ValueRow<'a> {
     value: Option<&'a str>,
     nodes: Vec<&'a str>,
-}
-
-fn in_pct(share: f64) -> f64 {
-    rounded(100.0 * share)
 }
 
 fn names<'a>(group: &'a Group, nodes: &[usize]) -> Vec<&'a str> {

@@ -17,8 +17,13 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
     if most % 2 == 0 {
         stops.insert(1, (most / 2) as f64);
     }
-    let scale =
-        Scale { title: t!("threads"), stops, spell: |count| format!("{count:.0}"), is_open: false, ramp: viridis };
+    let scale = Scale {
+        title: t!("threads"),
+        stops,
+        format_value: |count| format!("{count:.0}"),
+        is_open: false,
+        ramp: viridis,
+    };
     let widest = heatmap.cpus_by_node().map(<[_]>::len).max().unwrap_or(1).min(CPUS_PER_ROW) as i32;
     let width_px = (1100 / widest).min(64).max(sheet.width_px(&most.to_string(), Style::PLAIN) + 8);
     let height_px = 38;

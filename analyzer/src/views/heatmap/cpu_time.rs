@@ -6,7 +6,7 @@ use super::{
     sheet::{LINE_PX, MARGIN_PX, Sheet, Style},
     time_plot::TimePlot,
 };
-use crate::model::timelines::{Bytes, CpuLane, log_value};
+use crate::model::timelines::{Bytes, CpuSeries, log_value};
 
 const SPAN_PX: (i32, i32) = (160, 1090);
 const GROUP_GAP_PX: i32 = 6;
@@ -52,7 +52,7 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
         _ => t!("highest peaks"),
     };
     sheet.text(&heading, (plot.right_px + 12, heading_px - 4), Style::FAINT);
-    draw_figures(sheet, figures, scale(kind).spell, rows_per_label > 1);
+    draw_figures(sheet, figures, scale(kind).format_value, rows_per_label > 1);
 
     let note = match kind {
         Kind::Wait => {
@@ -64,7 +64,7 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
     plot.finish(sheet, top_px - GROUP_GAP_PX + 1, [note]);
 }
 
-fn series(kind: Kind, cpu: &CpuLane) -> &Bytes {
+fn series(kind: Kind, cpu: &CpuSeries) -> &Bytes {
     match kind {
         Kind::Wait => &cpu.wait,
         Kind::Interrupts => &cpu.interrupts,
@@ -78,7 +78,9 @@ fn scale(kind: Kind) -> Scale {
         Kind::Interrupts => Scale {
             title: t!("interrupts a second"),
             stops: vec![0.0, 10.0, 100.0, 1e3, 1e4, 1e5],
-            spell: |rate| if rate < 995.0 { format!("{rate:.0}") } else { format!("{}k", two_digits(rate) / 1e3) },
+            format_value: |rate| {
+                if rate < 995.0 { format!("{rate:.0}") } else { format!("{}k", two_digits(rate) / 1e3) }
+            },
             is_open: true,
             ramp: viridis,
         },
@@ -101,9 +103,11 @@ pub fn draw_node_labels(sheet: &mut Sheet, labels: [String; 2], top_px: i32, hei
 }
 
 /// Each is a value, its CPU and the middle of its row.
-fn draw_figures(sheet: &mut Sheet, mut figures: Vec<(f64, u32, i32)>, spell: fn(f64) -> String, is_thin: bool) {
+fn draw_figures(sheet: &mut Sheet, mut figures: Vec<(f64, u32, i32)>, format_value: fn(f64) -> String, is_thin: bool) {
     if !is_thin {
-        figures.iter().for_each(|&(value, _, y_px)| sheet.text(&spell(value), (SPAN_PX.1 + 12, y_px), Style::PLAIN));
+        figures
+            .iter()
+            .for_each(|&(value, _, y_px)| sheet.text(&format_value(value), (SPAN_PX.1 + 12, y_px), Style::PLAIN));
         return;
     }
     figures.sort_by(|one, other| other.0.total_cmp(&one.0));
@@ -112,7 +116,7 @@ fn draw_figures(sheet: &mut Sheet, mut figures: Vec<(f64, u32, i32)>, spell: fn(
         if taken_px.len() < NAMED_CPUS && taken_px.iter().all(|other_px| (other_px - y_px).abs() >= LINE_PX - 2) {
             taken_px.push(y_px);
             sheet.fill((SPAN_PX.1 + 2, y_px), (7, 1), Style::PLAIN.colour);
-            sheet.text(&format!("CPU {cpu}: {}", spell(value)), (SPAN_PX.1 + 12, y_px), Style::PLAIN);
+            sheet.text(&format!("CPU {cpu}: {}", format_value(value)), (SPAN_PX.1 + 12, y_px), Style::PLAIN);
         }
     }
 }

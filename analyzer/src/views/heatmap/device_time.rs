@@ -23,12 +23,12 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
     for group in rows.chunk_by(|one, next| one.0.node == next.0.node) {
         let [node, _] = heatmap.node_labels(group[0].0.node);
         draw_node_labels(sheet, [node, String::new()], top_px, group.len() as i32 * ROW_PX);
-        for (device, lane) in group {
+        for (device, series) in group {
             let (middle_px, half_px) = (top_px + ROW_PX / 2 - 1, ROW_PX / 2 - 1);
             sheet.text(&device.label(), (SPAN_PX.0 - 8, middle_px), Style::PLAIN.right());
-            plot.draw_row(sheet, &lane.peak, top_px, half_px);
-            plot.draw_row(sheet, &lane.low, middle_px, half_px);
-            let range = match (lane.low.0.iter().min().filter(|&&low| low != NO_DATA), lane.peak.peak()) {
+            plot.draw_row(sheet, &series.peak, top_px, half_px);
+            plot.draw_row(sheet, &series.low, middle_px, half_px);
+            let range = match (series.low.0.iter().min().filter(|&&low| low != NO_DATA), series.peak.peak()) {
                 (Some(&low), Some(peak)) if low < peak => format!("{low}-{peak}%"),
                 (_, Some(peak)) => format!("{peak}%"),
                 _ => "-".to_owned(),
@@ -38,7 +38,7 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
         }
         top_px += 6;
     }
-    let is_split = rows.iter().any(|(_, lane)| lane.low != lane.peak);
+    let is_split = rows.iter().any(|(_, series)| series.low != series.peak);
     let note = is_split.then(|| t!("The lower half of each row shows the column's lowest reading."));
     plot.finish(sheet, top_px - 7, [note]);
 }

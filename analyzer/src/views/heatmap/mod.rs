@@ -17,15 +17,14 @@ use schema::host::{format_duration_us, printable};
 use self::sheet::{Glyphs, Sheet};
 use super::info::host_name;
 use crate::{
+    analysis::Analysis,
+    ids::ThreadIndex,
     model::{
         Model,
         devices::device_list,
-        evidence::Evidence,
         marks::Marks,
-        selection::Selection,
-        timelines::{CpuLane, ThreadLane, Timelines},
+        timelines::{CpuSeries, ThreadSeries, Timelines},
     },
-    replay::recording::Recording,
     rules::Verdict,
 };
 
@@ -53,10 +52,6 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub fn shows_threads(self) -> bool {
-        matches!(self, Self::Placement | Self::ThreadWait)
-    }
-
     pub fn title(self) -> &'static str {
         match self {
             Self::Busy => t_str!("How busy each CPU was"),
@@ -71,14 +66,9 @@ impl Kind {
 }
 
 /// The victims and culprits of the findings. Findings take turns, so that one with hundreds cannot crowd out the rest.
-pub fn featured_threads(
-    recording: &Recording,
-    model: &Model,
-    evidence: &Evidence,
-    selection: Option<&Selection>,
-) -> Vec<usize> {
-    let mut featured: Vec<(usize, usize)> = Vec::new();
-    for finding in Verdict::reach(recording, model, evidence, selection).findings {
+pub fn featured_threads(verdict: &Verdict) -> Vec<ThreadIndex> {
+    let mut featured = Vec::new();
+    for finding in &verdict.findings {
         featured.extend(finding.victims.iter().map(|victim| victim.thread).enumerate());
         featured.extend(finding.culprits.iter().map(|culprit| culprit.thread).enumerate());
     }
@@ -88,7 +78,7 @@ pub fn featured_threads(
 
 pub struct Heatmap<'a> {
     kind: Kind,
-    recording: &'a Recording,
+
     model: &'a Model,
     timelines: &'a Timelines,
     marks: &'a Marks,
@@ -98,13 +88,11 @@ impl<'a> Heatmap<'a> {
     /// Fails with the reason why there is nothing to draw.
     pub fn new(
         kind: Kind,
-        recording: &'a Recording,
-        model: &'a Model,
+        Analysis { model, marks, .. }: &'a Analysis,
         timelines: &'a Timelines,
-        marks: &'a Marks,
     ) -> Result<Self, String> {
         let Timelines { cpus, threads, devices, .. } = timelines;
-        let lack = match kind {
+        let missing = match kind {
             Kind::Allowed if timelines.allowed_of == 0 || cpus.is_empty() => t!("No thread's mask was recorded."),
             Kind::Placement if threads.is_empty() || cpus.is_empty() => {
                 t!("No key thread was found, and no thread ran.")
@@ -123,9 +111,9 @@ impl<'a> Heatmap<'a> {
                 t!("No wait times were recorded.")
             }
             Kind::ThreadWait if threads.is_empty() => t!("No key thread was found, and no thread ran."),
-            _ => return Ok(Self { kind, recording, model, timelines, marks }),
+            _ => return Ok(Self { kind, model, timelines, marks }),
         };
-        Err(lack)
+        Err(missing)
     }
 
     pub fn title(&self) -> &'static str {
@@ -142,7 +130,7 @@ impl<'a> Heatmap<'a> {
     }
 
     fn sheet(&self, glyphs: Glyphs) -> Sheet {
-        let (recording, window) = (self.recording, self.model.window);
+        let (recording, window) = (&self.model.recording, self.model.window);
         let is_simulated = self.model.hardware.machine.system.is_simulated;
         let start = recording.wall_time(window.from_us).strftime("%F %T %:z").to_string();
         let when = t!("{start}, for {length}", start, length = format_duration_us(window.length_us()));
@@ -158,7 +146,7 @@ impl<'a> Heatmap<'a> {
         sheet
     }
 
-    fn cpus_by_node(&self) -> impl Iterator<Item = &'a [CpuLane]> {
+    fn cpus_by_node(&self) -> impl Iterator<Item = &'a [CpuSeries]> {
         self.timelines.cpus.chunk_by(|one, next| one.node == next.node)
     }
 
@@ -173,8 +161,8 @@ impl<'a> Heatmap<'a> {
         [name, device_list(devices)]
     }
 
-    fn thread_name(&self, lane: &ThreadLane) -> (String, u32) {
-        let thread = &self.model.activity.threads[lane.thread].thread;
+    fn thread_name(&self, series: &ThreadSeries) -> (String, u32) {
+        let thread = &self.model.activity.threads[series.thread].thread;
         (printable(&thread.name), thread.id.tid)
     }
 

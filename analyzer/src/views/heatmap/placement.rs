@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     format::or_dash,
-    model::timelines::{CpuLane, Reason},
+    model::timelines::{CpuSeries, Reason},
 };
 
 /// Four key threads for each of sixteen devices, and some others.
@@ -32,7 +32,7 @@ const DEVICE_NODE: RGBColor = RGBColor(0, 120, 90);
 
 /// The CPUs from left to right, node by node.
 struct Strip<'a> {
-    cpus: &'a [CpuLane],
+    cpus: &'a [CpuSeries],
     lefts_px: Vec<i32>,
     cell_px: i32,
 }
@@ -51,8 +51,13 @@ impl<'a> Strip<'a> {
     }
 
     /// Wide cells are drawn one by one, so that they can be counted.
-    fn fill(&self, sheet: &mut Sheet, (top_px, height_px): (i32, i32), colour: impl Fn(&CpuLane) -> Option<RGBColor>) {
-        let (mut first, is_alike) = (0, |one: &CpuLane, next: &CpuLane| {
+    fn fill(
+        &self,
+        sheet: &mut Sheet,
+        (top_px, height_px): (i32, i32),
+        colour: impl Fn(&CpuSeries) -> Option<RGBColor>,
+    ) {
+        let (mut first, is_alike) = (0, |one: &CpuSeries, next: &CpuSeries| {
             self.cell_px < 8 && one.node == next.node && colour(one) == colour(next)
         });
         for run in self.cpus.chunk_by(is_alike) {
@@ -98,10 +103,10 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
     let (mut top_px, mut used) = (heading_px + 14, Vec::new());
     for group in rows.chunk_by(|one, next| one.device.map(|device| device.id) == next.device.map(|device| device.id)) {
         for row in group {
-            let totals = &heatmap.model.activity.threads[row.lane.thread];
+            let totals = &heatmap.model.activity.threads[row.series.thread];
             let (mask, y_px) = (&totals.thread.allowed, top_px + BAR_PX / 2);
             let earlier = totals.former_masks.iter().fold(CpuSet::default(), |all, (_, mask)| all.union(mask));
-            let ground = |cpu: &CpuLane| match () {
+            let ground = |cpu: &CpuSeries| match () {
                 _ if mask.is_empty() => NO_DATA_COLOUR,
                 _ if mask.contains(cpu.id) => ALLOWED,
                 _ if earlier.contains(cpu.id) => ALLOWED_EARLIER,
@@ -109,7 +114,8 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
             };
             labels.draw(heatmap, sheet, row, y_px);
             strip.fill(sheet, (top_px, BAR_PX), |cpu| Some(ground(cpu)));
-            let is_local = |cpu: &CpuLane| cpu.node.is_some() && cpu.node == row.device.and_then(|device| device.node);
+            let is_local =
+                |cpu: &CpuSeries| cpu.node.is_some() && cpu.node == row.device.and_then(|device| device.node);
             strip.fill(sheet, (top_px + BAR_PX + 1, 2), |cpu| is_local(cpu).then_some(DEVICE_NODE));
             used.extend(strip.cpus.chunk_by(|one, next| ground(one) == ground(next)).map(|run| ground(&run[0])));
             draw_runs(sheet, &strip, row, &scale, top_px);
@@ -145,7 +151,7 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
 
 /// The marks are lower than the bar, so the mask shows around them, and wide enough to be seen among hundreds.
 fn draw_runs(sheet: &mut Sheet, strip: &Strip, row: &ThreadRow, scale: &Scale, top_px: i32) {
-    let mut runs: Vec<(u8, usize)> = row.lane.run_by_cpu.0.iter().copied().zip(0..).filter(|run| run.0 > 0).collect();
+    let mut runs: Vec<(u8, usize)> = row.series.run_by_cpu.0.iter().copied().zip(0..).filter(|run| run.0 > 0).collect();
     runs.sort_unstable();
     for (run_pct, cell) in runs {
         let (left_px, width_px) = strip.span_px(cell..cell + 1);
@@ -162,17 +168,17 @@ fn draw_runs(sheet: &mut Sheet, strip: &Strip, row: &ThreadRow, scale: &Scale, t
 /// By device, with the threads that serve none last.
 fn chosen_rows<'a>(heatmap: &Heatmap<'a>) -> Vec<ThreadRow<'a>> {
     let mut rows = thread_rows(heatmap);
-    let totals = |row: &ThreadRow| &heatmap.model.activity.threads[row.lane.thread];
-    let is_idle = |row: &ThreadRow| row.lane.reason == Reason::Key && totals(row).run_us == Some(0);
+    let totals = |row: &ThreadRow| &heatmap.model.activity.threads[row.series.thread];
+    let is_idle = |row: &ThreadRow| row.series.reason == Reason::Key && totals(row).run_us == Some(0);
     // Loaders are many, and would take the rows of some devices' dispatch threads.
-    let is_loader = |row: &ThreadRow| heatmap.model.jobs.roles[row.lane.thread] == Some(Role::Loader);
-    rows.sort_by_key(|row| (is_idle(row), row.lane.reason, is_loader(row)));
-    let notable_count = rows.iter().filter(|row| row.lane.reason != Reason::Other && !is_idle(row)).count();
-    let other_count = rows.iter().filter(|row| row.lane.reason == Reason::Other).count().min(MAX_OTHER_ROWS);
+    let is_loader = |row: &ThreadRow| heatmap.model.jobs.roles[row.series.thread] == Some(Role::Loader);
+    rows.sort_by_key(|row| (is_idle(row), row.series.reason, is_loader(row)));
+    let notable_count = rows.iter().filter(|row| row.series.reason != Reason::Other && !is_idle(row)).count();
+    let other_count = rows.iter().filter(|row| row.series.reason == Reason::Other).count().min(MAX_OTHER_ROWS);
     rows.truncate((notable_count + other_count).clamp(LEAST_ROWS, MAX_ROWS));
     rows.sort_by_key(|row| {
-        let role = heatmap.model.jobs.roles[row.lane.thread];
-        (row.device.is_none(), row.device.map(|device| device.id), role.is_none(), role, row.process, row.lane.thread)
+        let role = heatmap.model.jobs.roles[row.series.thread];
+        (row.device.is_none(), row.device.map(|device| device.id), role.is_none(), role, row.process, row.series.thread)
     });
     rows
 }

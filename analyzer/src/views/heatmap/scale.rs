@@ -15,7 +15,7 @@ pub struct Scale {
     pub title: String,
     /// Two or more rising values, which lie evenly along the colours.
     pub stops: Vec<f64>,
-    pub spell: fn(f64) -> String,
+    pub format_value: fn(f64) -> String,
     /// Whether values can pass the last stop.
     pub is_open: bool,
     pub ramp: fn(f64) -> RGBColor,
@@ -23,7 +23,7 @@ pub struct Scale {
 
 impl Scale {
     pub fn of_pct(title: String, stops: &[f64]) -> Self {
-        Self { title, stops: stops.to_vec(), spell: |pct| format!("{pct:.0}%"), is_open: false, ramp: viridis }
+        Self { title, stops: stops.to_vec(), format_value: |pct| format!("{pct:.0}%"), is_open: false, ramp: viridis }
     }
 
     pub fn colour(&self, value: f64) -> RGBColor {
@@ -49,7 +49,8 @@ impl Scale {
         }
         let last = self.stops.len() - 1;
         for (index, &stop) in self.stops.iter().enumerate() {
-            let label = format!("{}{}", if self.is_open && index == last { "≥" } else { "" }, (self.spell)(stop));
+            let label =
+                format!("{}{}", if self.is_open && index == last { "≥" } else { "" }, (self.format_value)(stop));
             let x_px = left_px + BAR_PX * index as i32 / last as i32;
             sheet.text(&label, (x_px, middle_px + LINE_PX + 1), Style::FAINT.centred());
         }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     format::offset,
     model::timelines::{Bytes, Timelines},
-    views::marks::{Lane, lanes},
+    views::marks::{MarkRow, mark_rows},
 };
 
 const GAP_COLOUR: RGBColor = RGBColor(213, 94, 0);
@@ -21,7 +21,7 @@ const STEPS_S: [f64; 17] =
 
 pub struct TimePlot<'a> {
     timelines: &'a Timelines,
-    marks: Vec<Lane>,
+    marks: Vec<MarkRow>,
     scale: Scale,
     palette: Vec<RGBColor>,
     left_px: i32,
@@ -30,7 +30,8 @@ pub struct TimePlot<'a> {
 
 impl<'a> TimePlot<'a> {
     pub fn new(heatmap: &Heatmap<'a>, scale: Scale, value_of: fn(u8) -> f64, span_px: (i32, i32)) -> Self {
-        let (timelines, marks) = (heatmap.timelines, lanes(heatmap.recording, heatmap.marks, heatmap.model.window));
+        let (timelines, marks) =
+            (heatmap.timelines, mark_rows(&heatmap.model.recording, heatmap.marks, heatmap.model.window));
         Self { timelines, marks, palette: scale.palette(value_of), scale, left_px: span_px.0, right_px: span_px.1 }
     }
 
@@ -60,15 +61,15 @@ impl<'a> TimePlot<'a> {
     /// Gives the place below them.
     fn draw_marks(&self, sheet: &mut Sheet, mut top_px: i32) -> i32 {
         let x_px = |share: f64| self.left_px + (share * f64::from(self.right_px - self.left_px)).round() as i32;
-        for lane in &self.marks {
+        for row in &self.marks {
             let middle_px = top_px + 3 + LINE_PX / 2;
             sheet.text_within(
-                &lane.label,
+                &row.label,
                 (self.left_px - 8, middle_px),
                 self.left_px - 8 - MARGIN_PX,
                 Style::FAINT.right(),
             );
-            for cell in &lane.cells {
+            for cell in &row.cells {
                 let [red, green, blue] =
                     MARK_RGB.map(|full| (255.0 - (255.0 - full) * (0.2 + 0.8 * cell.weight)) as u8);
                 let (left_px, colour) = (x_px(cell.from).min(self.right_px - 2), RGBColor(red, green, blue));

@@ -1,11 +1,11 @@
 //! Marks as tables and as JSON.
 
-mod lanes;
+mod rows;
 
 use schema::host::printable;
 use serde::Serialize;
 
-pub use self::lanes::{Lane, lanes};
+pub use self::rows::{MarkRow, mark_rows};
 use super::table::Table;
 use crate::{
     format::{offset, or_dash, seconds, shortened},

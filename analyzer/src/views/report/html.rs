@@ -4,12 +4,13 @@ use anyhow::Result;
 use language::translations_for;
 use serde::Serialize;
 
-use super::{assets, data::Data, guide::Chapter, traces::TracePanel};
+use super::{assets, data::Data, traces::TracePanel};
 use crate::{
     rules::Severity,
     views::{
+        advice::Chapter,
         strips::Strip,
-        table::Table,
+        table::Listing,
         template,
         verdict::{FindingView, VerdictView},
     },
@@ -20,7 +21,7 @@ use crate::{
 pub struct Page<'a> {
     pub title: &'a str,
     pub is_simulated: bool,
-    pub verdict: Option<Judged<'a>>,
+    pub verdict: Option<VerdictPanel<'a>>,
     /// Whether there are CPUs and threads for the script to show, and intervals for it to replay.
     pub has_host: bool,
     pub has_time: bool,
@@ -45,7 +46,7 @@ pub struct Page<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Judged<'a> {
+pub struct VerdictPanel<'a> {
     headline: &'a str,
     severity: Option<Severity>,
     /// Each with its severity and its cost in words.
@@ -53,34 +54,11 @@ pub struct Judged<'a> {
     scope: Vec<String>,
 }
 
-impl<'a> Judged<'a> {
+impl<'a> VerdictPanel<'a> {
     pub fn of(verdict: &'a VerdictView) -> Self {
-        let findings = verdict.findings.iter().map(|one| (one, one.severity.label(), one.cost())).collect();
+        let findings = verdict.findings.iter().map(|one| (one, one.severity.label(), one.cost.clone())).collect();
         Self { headline: &verdict.verdict, severity: verdict.severity, findings, scope: verdict.scope() }
     }
-}
-
-/// A table over the whole window.
-#[derive(Serialize)]
-pub struct Listing {
-    pub title: String,
-    pub table: Table,
-    /// One for each row, or none if the filters are not to reach this table.
-    pub subjects: Vec<Subject>,
-    pub note: Option<String>,
-}
-
-impl Listing {
-    pub fn plain((title, table): (String, Table)) -> Self {
-        Self { title, table, subjects: Vec::new(), note: None }
-    }
-}
-
-/// The threads that a row is about, and its time if it has one.
-#[derive(Serialize)]
-pub struct Subject {
-    pub tids: Vec<u64>,
-    pub at_s: Option<f64>,
 }
 
 #[derive(Serialize)]

@@ -3,7 +3,7 @@
 mod assets;
 mod data;
 mod disks;
-mod guide;
+
 mod html;
 mod markdown;
 mod page;
@@ -13,7 +13,6 @@ mod traces;
 
 use std::fmt::Write;
 
-use anyhow::Result;
 use language::joined;
 use schema::host::CpuSet;
 use serde::Serialize;
@@ -24,15 +23,9 @@ use super::{
     waiters, waiters::Waiter,
 };
 use crate::{
+    analysis::Analysis,
     format::{or_dash, pct},
-    model::{
-        Model,
-        devices::device_list,
-        evidence::Evidence,
-        marks::Marks,
-        selection::{Selection, all_processes},
-    },
-    replay::recording::Recording,
+    model::{Model, devices::device_list, selection::all_processes},
 };
 
 const WAITERS_ON_PAGE: usize = 20;
@@ -51,43 +44,25 @@ pub struct Report<'a> {
     marks_view: MarksView,
     traces: Vec<AlignedTrace>,
     #[serde(skip)]
-    marks: Marks,
-    #[serde(skip)]
-    recording: &'a Recording,
+    analysis: &'a Analysis,
     #[serde(skip)]
     model: &'a Model,
-    #[serde(skip)]
-    evidence: &'a Evidence,
-    #[serde(skip)]
-    selection: Option<Selection>,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(
-        recording: &'a Recording,
-        model: &'a Model,
-        evidence: &'a Evidence,
-        selection: Option<Selection>,
-        size_bytes: u64,
-    ) -> Result<Self> {
-        let shown = selection.clone().unwrap_or_else(|| all_processes(model));
-        let (waiters, ranks) =
-            (waiters::longest(recording, model, &shown, WAITERS_ON_PAGE), ranks::rows(model, &shown));
-        let verdict = VerdictView::new(recording, model, evidence, selection.as_ref());
-        let marks = Marks::load(recording, model.window)?;
-        Ok(Self {
-            info: Info::new(recording, model, size_bytes),
-            verdict,
-            waiters,
-            ranks,
-            marks_view: MarksView::new(recording, &marks),
+    pub fn new(analysis: &'a Analysis, size_bytes: u64) -> Self {
+        let model = &analysis.model;
+        let shown = model.selection.clone().unwrap_or_else(|| all_processes(model));
+        Self {
+            info: Info::new(model, size_bytes),
+            verdict: VerdictView::new(analysis),
+            waiters: waiters::longest(model, &shown, WAITERS_ON_PAGE),
+            ranks: ranks::rows(model, &shown),
+            marks_view: MarksView::new(&model.recording, &analysis.marks),
             traces: Vec::new(),
-            marks,
-            recording,
+            analysis,
             model,
-            evidence,
-            selection,
-        })
+        }
     }
 
     pub fn text(&self) -> String {

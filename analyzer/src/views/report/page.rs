@@ -4,12 +4,11 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use language::enumerated;
 use schema::host::{format_duration_us, printable};
-use serde_json::Value;
 
 use super::{
     Report,
-    data::{Data, items},
-    html::{Judged, Listing, Page, Png, Subject},
+    data::Data,
+    html::{Page, Png, VerdictPanel},
     plan::PagePlan,
     tasks::Tasks,
 };
@@ -25,6 +24,7 @@ use crate::{
         picture::Picture,
         ranks,
         strips::Strip,
+        table::Listing,
         topology::Drawing,
         waiters,
     },
@@ -39,23 +39,20 @@ const MARKS_ACROSS_CHARTS: usize = 30;
 const SNAPSHOT_ROWS: usize = 2000;
 
 impl Report<'_> {
-    /// `advise_command` is the command line that gives the page's plan.
-    pub fn html(&self, advise_command: &str) -> Result<String> {
-        let Self { recording, model, evidence, .. } = *self;
-        let (hardware, selection) = (&model.hardware, self.selection.as_ref());
-        let featured = heatmap::featured_threads(recording, model, evidence, selection);
-        let timelines = Timelines::gather(recording, model, &featured, selection)?;
-        let check = serde_json::to_value(self.verdict.as_check(recording, model))?;
-        let tasks = Tasks::of(self, &timelines);
+    /// `bundle_name` is what the page's commands call the recording.
+    pub fn html(&self, bundle_name: &str) -> Result<String> {
+        let (model, hardware) = (self.model, &self.model.hardware);
+        let timelines = Timelines::gather(model, &heatmap::featured_threads(&self.analysis.verdict))?;
+        let tasks = Tasks::of(model, &timelines);
         let drawing = Drawing::untitled(&hardware.machine, &hardware.devices);
         let (disk_listings, disks) = self.disk_panel()?;
         let mut page = Page {
             title: &self.info.host,
             is_simulated: self.info.simulated,
-            verdict: Some(Judged::of(&self.verdict)),
+            verdict: Some(VerdictPanel::of(&self.verdict)),
             has_host: !timelines.cpus.is_empty(),
             has_time: !timelines.cpus.is_empty() && model.activity.measured_us > 0,
-            listings: self.listings(&check)?,
+            listings: self.listings(),
             topology: Some(drawing.to_svg()?),
             has_devices: !hardware.devices.list.is_empty(),
             disks: disk_listings,
@@ -70,7 +67,7 @@ impl Report<'_> {
         };
         self.add_pictures(&mut page, &timelines)?;
         let mut placements = Vec::new();
-        match PagePlan::of(self, advise_command) {
+        match PagePlan::of(self.analysis, bundle_name) {
             Ok(Some(plan)) => {
                 page.left_out.extend((plan.left_out > 0).then(|| {
                     tn!(plan.left_out, "The plan's maps lack {count} mask.", "The plan's maps lack {count} masks.")
@@ -81,7 +78,7 @@ impl Report<'_> {
             Err(error) => page.left_out.push(t!("There is no plan: {reason}.", reason = printable(error.to_string()))),
         }
         let marks = self.marks_view.marks.iter().take(MARKS_ACROSS_CHARTS).map(|mark| mark.at_s).collect();
-        let data = Data { marks, ..Data::new(model, &timelines, &check) };
+        let data = Data { marks, ..Data::new(model, &timelines, &self.verdict.findings) };
         page.render(Data { spots: drawing.spots(), plan: &placements, tasks, disks, ..data })
     }
 
@@ -89,14 +86,14 @@ impl Report<'_> {
     fn mark_strips(&self, Timelines { columns, .. }: &Timelines) -> Vec<Strip> {
         let (from_us, length_us) = (self.model.window.from_us, (columns.count as f64 * columns.column_s * 1e6) as u64);
         let axis = Window { from_us, to_us: from_us.saturating_add(length_us) };
-        marks::lanes(self.recording, &self.marks, axis).into_iter().map(Strip::of_marks).collect()
+        marks::mark_rows(&self.model.recording, &self.analysis.marks, axis).into_iter().map(Strip::of_marks).collect()
     }
 
     /// The most telling first, while they fit.
     fn add_pictures(&self, page: &mut Page, timelines: &Timelines) -> Result<()> {
         let mut size_bytes = 0;
         for kind in [Kind::Busy, Kind::Placement, Kind::ThreadWait, Kind::Devices, Kind::Wait, Kind::Interrupts] {
-            let Ok(heatmap) = Heatmap::new(kind, self.recording, self.model, timelines, &self.marks) else { continue };
+            let Ok(heatmap) = Heatmap::new(kind, self.analysis, timelines) else { continue };
             let picture = Png { base64: BASE64_STANDARD.encode(heatmap.to_png()?), description: heatmap.title() };
             if size_bytes + picture.base64.len() > PICTURES_BUDGET_BYTES {
                 page.left_out.push(t!(
@@ -114,29 +111,14 @@ impl Report<'_> {
         Ok(())
     }
 
-    fn listings(&self, check: &Value) -> Result<Vec<Listing>> {
-        let listing = |title: &str, (table, note), rows: &Value, key: &str| {
-            let subject = |row: &Value| Subject {
-                tids: items(&row[key]).iter().chain([&row[key]]).filter_map(Value::as_u64).collect(),
-                at_s: row["at_s"].as_f64(),
-            };
-            Listing {
-                title: title.to_owned(),
-                table,
-                subjects: items(rows).iter().take(ROWS_IN_A_LISTING).map(subject).collect(),
-                note,
-            }
-        };
-        let (waiters, ranks) = (serde_json::to_value(&self.waiters)?, serde_json::to_value(&self.ranks)?);
-        let shown_ranks = &self.ranks[..self.ranks.len().min(ROWS_IN_A_LISTING)];
-        let listings = [
-            (t_str!("Longest waits for a CPU"), Some((waiters::table(&self.waiters), None)), &waiters, "tid"),
-            (t_str!("Key threads"), self.verdict.threads_table(ROWS_IN_A_LISTING), &check["threads"], "tid"),
-            (t_str!("Mask changes"), self.verdict.events_table(ROWS_IN_A_LISTING), &check["events"], "tids"),
-            (t_str!("Ranks"), Some((ranks::table(shown_ranks), None)), &ranks, "pid"),
-        ];
-        let filled = listings.into_iter().filter(|(_, _, rows, _)| !items(rows).is_empty());
-        Ok(filled.filter_map(|(title, table, rows, key)| Some(listing(title, table?, rows, key))).collect())
+    fn listings(&self) -> Vec<Listing> {
+        let waiters = Listing::new(t!("Longest waits for a CPU"), waiters::table(&self.waiters), None);
+        let ranks = &self.ranks[..self.ranks.len().min(ROWS_IN_A_LISTING)];
+        let mut listings = vec![waiters.about(self.waiters.iter().map(|waiter| waiter.thread.tid))];
+        listings.extend(self.verdict.listings(ROWS_IN_A_LISTING, ROWS_IN_A_LISTING));
+        listings.push(Listing::new(t!("Ranks"), ranks::table(ranks), None).about(ranks.iter().map(|rank| rank.pid)));
+        listings.retain(|listing| !listing.subjects.is_empty());
+        listings
     }
 
     fn gaps(&self, timelines: &Timelines) -> Option<String> {
@@ -177,10 +159,10 @@ impl Report<'_> {
             (left_out.occupants > 0).then(|| {
                 tn!(left_out.occupants, "{count} thread is not named on its CPU.", "{count} threads are not named on their CPUs.")
             }),
-            (self.marks.left_out_count > 0).then(|| {
-                t!("{count} marks are left out, for too many names or starts without an end.", count = self.marks.left_out_count)
+            (self.analysis.marks.left_out_count > 0).then(|| {
+                t!("{count} marks are left out, for too many names or starts without an end.", count = self.analysis.marks.left_out_count)
             }),
-            self.selection.is_some().then(|| t!("Of the processes that were not selected, only the CPUs' busiest threads are shown.")),
+            self.model.selection.is_some().then(|| t!("Of the processes that were not selected, only the CPUs' busiest threads are shown.")),
         ];
         lines.into_iter().flatten().collect()
     }
@@ -197,7 +179,7 @@ pub fn snapshot_html(title: &str, mut affinity: Affinity, warnings: &[String]) -
     affinity.threads.truncate(SNAPSHOT_ROWS);
     let note = (count > SNAPSHOT_ROWS)
         .then(|| t!("These are the first {count} threads. `analyzer affinity` lists all.", count = SNAPSHOT_ROWS));
-    let listing = Listing { title: t!("Affinity"), table: affinity.table(), subjects: Vec::new(), note };
+    let listing = Listing::new(t!("Affinity"), affinity.table(), note);
     let skipped = affinity.skipped.iter().map(|skipped| skipped.reason).collect();
     Page { title, facts: &[(t_str!("Source"), source)], warnings, skipped, listings: vec![listing], ..Page::default() }
         .render(Data::default())

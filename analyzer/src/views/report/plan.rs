@@ -1,4 +1,4 @@
-//! The plan that `analyzer advise` gives without flags, as the page maps and explains it.
+//! The plan that `analyzer advise` gives for the report's own flags, as the page maps and explains it.
 
 use std::collections::BTreeMap;
 
@@ -6,17 +6,12 @@ use anyhow::Result;
 use schema::host::{CpuSet, printable};
 use serde::Serialize;
 
-use super::{Report, guide};
 use crate::{
-    plan::{
-        Plan,
-        assignments::Place,
-        launch::launches,
-        situation::{Options, Situation},
-        survey::Survey,
-    },
-    rules::Verdict,
-    views::advice::Advice,
+    analysis::Analysis,
+    ids::PlanRankIndex,
+    model::devices,
+    plan::{advice::Advice, assignments::Place, request::PlanRequest},
+    views::advice::{AdviceView, Chapter},
 };
 
 /// A job whose every thread has a mask of its own would fill the page.
@@ -25,7 +20,7 @@ const MOST_PLACEMENTS: usize = 2000;
 pub struct PagePlan {
     pub placements: Vec<Placement>,
     pub left_out: usize,
-    pub guide: Vec<guide::Chapter>,
+    pub guide: Vec<Chapter>,
 }
 
 /// Threads of one owner that have the same place and masks.
@@ -41,35 +36,25 @@ pub struct Placement {
 }
 
 impl PagePlan {
-    /// `None` where there is neither a job nor a device to plan for. `command` is the one that makes this plan.
-    pub fn of(report: &Report, command: &str) -> Result<Option<Self>> {
-        let Report { recording, model, evidence, .. } = *report;
-        let verdict = Verdict::reach(recording, model, evidence, report.selection.as_ref());
-        let survey = Survey { model, evidence, verdict: &verdict, device_nodes: BTreeMap::new() };
-        let mut situation = survey.situation()?;
-        if situation.ranks.is_empty() {
-            let visible = situation.devices.iter().filter(|device| device.is_visible);
-            let mut devices: Vec<u32> = visible.map(|device| device.id).collect();
-            if devices.is_empty() && model.jobs.ranks.is_empty() {
-                return Ok(None);
-            }
-            devices.sort_unstable();
-            situation = situation.relaunched(devices.len().max(1) as u32, &devices, &survey.own_cpuset());
+    /// `None` where there is neither a job nor a device to plan for.
+    pub fn of(analysis: &Analysis, bundle_name: &str) -> Result<Option<Self>> {
+        let (model, request) = (&analysis.model, PlanRequest::default());
+        if model.jobs.ranks.is_empty()
+            && model.hardware.devices.list.iter().all(|device| device.listing == devices::Listing::NotInTool)
+        {
+            return Ok(None);
         }
-        let options = Options::default();
-        let plan = Plan::of(&situation, &options)?;
-        let launch = launches(model, &situation, &plan, None, true);
-        let advice = Advice::new((&recording.header().host, model), (&situation, &options, &plan), &verdict, launch);
-        let mut placements = placements(report, &situation, &plan);
+        let advice = Advice::new(analysis, &request)?;
+        let mut placements = placements(&advice);
         let left_out = placements.drain(placements.len().min(MOST_PLACEMENTS)..).count();
-        Ok(Some(Self { placements, left_out, guide: guide::chapters(&advice.guide(command)) }))
+        Ok(Some(Self { placements, left_out, guide: AdviceView::new(&advice).guide(bundle_name).chapters }))
     }
 }
 
-fn placements(report: &Report, situation: &Situation, plan: &Plan) -> Vec<Placement> {
-    let device_label = |id: Option<u32>| report.model.hardware.devices.with_id(id?).map(|device| device.label());
-    let rank_label = |position: usize| {
-        let rank = &situation.ranks[position];
+fn placements(Advice { analysis, input, plan, .. }: &Advice) -> Vec<Placement> {
+    let device_label = |id: Option<u32>| analysis.model.hardware.devices.with_id(id?).map(|device| device.label());
+    let rank_label = |position: PlanRankIndex| {
+        let rank = &input.ranks[position];
         let own = match (rank.is_running, rank.number) {
             (true, None) => format!("PID {}", rank.main.id.tid),
             (_, number) => t!("rank {number}", number = number.or(rank.local_rank).unwrap_or(0)),
@@ -83,8 +68,8 @@ fn placements(report: &Report, situation: &Situation, plan: &Plan) -> Vec<Placem
         let kind = (one.device, owner, place_name(one.place), one.task.allowed.clone(), one.cpus.clone());
         tids_by_kind.entry(kind).or_default().push(one.task.id.tid);
     }
-    for (position, (rank, planned)) in situation.ranks.iter().zip(&plan.ranks).enumerate() {
-        let dispatch = planned.lanes.dispatch.iter().map(|cpus| (Place::Dispatch, cpus));
+    for ((position, rank), planned) in input.ranks.iter_enumerated().zip(&plan.ranks) {
+        let dispatch = planned.masks.dispatch.iter().map(|cpus| (Place::Dispatch, cpus));
         for (place, cpus) in dispatch.chain([(Place::Main, &planned.share.part.cpus)]).filter(|_| !rank.is_running) {
             let device = rank.devices.first().copied();
             tids_by_kind

@@ -9,9 +9,9 @@ use std::{
 use schema::host::{CpuSet, Role, printable};
 use serde::Serialize;
 
-use super::Report;
 use crate::{
-    format::{rounded, seconds, shortened},
+    format::{rounded, shortened},
+    ids::{ProcessIndex, ThreadIndex},
     model::{Model, activity::share_pct, timelines::Timelines},
     views::process_tree::TreeProcess,
 };
@@ -31,7 +31,7 @@ pub struct Tasks {
     #[serde(skip)]
     mask_places: BTreeMap<CpuSet, usize>,
     #[serde(skip)]
-    process_places: BTreeMap<usize, usize>,
+    process_places: BTreeMap<ProcessIndex, usize>,
     #[serde(skip)]
     size_bytes: usize,
 }
@@ -85,23 +85,29 @@ struct PageThread {
 
 impl Tasks {
     /// The timelines' threads come first and in their order, since the series refer to them by position.
-    pub fn of(report: &Report, timelines: &Timelines) -> Self {
-        let (model, process_of) = (report.model, &report.evidence.cast.process_of);
-        let in_timelines: BTreeSet<usize> = timelines.tasks.iter().copied().collect();
-        let is_selected = |thread: usize| report.selection.as_ref().is_none_or(|all| all.contains(&process_of[thread]));
-        let mut others: Vec<usize> = (0..model.activity.threads.len())
+    pub fn of(model: &Model, timelines: &Timelines) -> Self {
+        let in_timelines: BTreeSet<ThreadIndex> = timelines.tasks.iter().copied().collect();
+        let is_selected = |thread: ThreadIndex| model.is_selected(model.process_of(thread));
+        let mut others: Vec<ThreadIndex> = model
+            .activity
+            .threads
+            .keys()
             .filter(|thread| is_selected(*thread) && !in_timelines.contains(thread))
             .collect();
         others.sort_by_cached_key(|&thread| {
             let totals = &model.activity.threads[thread];
-            Reverse((model.jobs.members[process_of[thread]].is_in_job, totals.thread.is_main(), totals.demand_us()))
+            Reverse((
+                model.jobs.members[model.process_of(thread)].is_in_job,
+                totals.thread.is_main(),
+                totals.demand_us(),
+            ))
         });
 
         let mut tasks = Self::default();
-        timelines.tasks.iter().for_each(|&thread| tasks.add_thread(report, thread));
+        timelines.tasks.iter().for_each(|&thread| tasks.add_thread(model, thread));
         for thread in others {
             if tasks.has_room() {
-                tasks.add_thread(report, thread);
+                tasks.add_thread(model, thread);
             } else {
                 tasks.left_out += 1;
             }
@@ -128,9 +134,9 @@ impl Tasks {
     }
 
     /// With its ancestors.
-    fn add_process(&mut self, model: &Model, process: usize) -> usize {
-        let is_new = |position: &usize| !self.process_places.contains_key(position);
-        let new: Vec<usize> = model.processes.lineage(process).take_while(is_new).collect();
+    fn add_process(&mut self, model: &Model, process: ProcessIndex) -> usize {
+        let is_new = |position: &ProcessIndex| !self.process_places.contains_key(position);
+        let new: Vec<ProcessIndex> = model.processes.lineage(process).take_while(is_new).collect();
         for position in new.into_iter().rev() {
             let TreeProcess { pid, name, command, tags, is_rank, .. } = TreeProcess::new(model, position);
             let member = &model.jobs.members[position];
@@ -149,9 +155,9 @@ impl Tasks {
         self.process_places[&process]
     }
 
-    fn add_thread(&mut self, report: &Report, thread: usize) {
-        let totals = &report.model.activity.threads[thread];
-        let offset_s = |at_us| seconds(report.recording.offset_us(at_us));
+    fn add_thread(&mut self, model: &Model, thread: ThreadIndex) {
+        let totals = &model.activity.threads[thread];
+
         let share = |(&cpu, &run_us)| Some((cpu, share_pct(run_us, totals.run_us?)?.ceil() as u8));
         let mut ran_on: Vec<(u32, u8)> = totals.run_us_by_cpu.iter().filter_map(share).collect();
         ran_on.sort_by_key(|&(_, run_pct)| Reverse(run_pct));
@@ -160,15 +166,18 @@ impl Tasks {
         let item = PageThread {
             tid: totals.thread.id.tid,
             name: printable(&totals.thread.name),
-            process: self.add_process(report.model, report.evidence.cast.process_of[thread]),
-            role: report.model.jobs.roles[thread].map(Role::name),
+            process: self.add_process(model, model.process_of(thread)),
+            role: model.jobs.roles[thread].map(Role::name),
             mask: self.add_mask(&totals.thread.allowed),
-            former_masks: former_masks.iter().map(|(at_us, mask)| (offset_s(*at_us), self.add_mask(mask))).collect(),
+            former_masks: former_masks
+                .iter()
+                .map(|(at_us, mask)| (model.offset_s(*at_us), self.add_mask(mask)))
+                .collect(),
             cpu: totals.last_cpu(),
             run: totals.run_pct().map(rounded),
             wait: totals.wait_pct().map(rounded),
-            born: totals.is_born.then(|| offset_s(totals.first_us)),
-            exited: totals.exited_us.map(offset_s),
+            born: totals.is_born.then(|| model.offset_s(totals.first_us)),
+            exited: totals.exited_us.map(|at_us| model.offset_s(at_us)),
             ran_on,
         };
         Self::push(&mut self.threads, &mut self.size_bytes, item);

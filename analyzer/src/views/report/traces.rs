@@ -4,14 +4,11 @@ use anyhow::Result;
 use language::joined;
 use serde::Serialize;
 
-use super::{Report, html::Listing};
+use super::Report;
 use crate::{
     model::{device_gaps::Alignment, trace::Trace},
     rules::Severity,
-    views::{
-        aligned::{AlignedTrace, Host},
-        strips::Strip,
-    },
+    views::{aligned::AlignedTrace, strips::Strip, table::Listing},
 };
 
 #[derive(Serialize)]
@@ -26,9 +23,7 @@ pub struct TracePanel<'a> {
 
 impl Report<'_> {
     pub fn add_trace(&mut self, file: String, trace: &Trace, given: Option<Alignment>) -> Result<&AlignedTrace> {
-        let Self { recording, model, evidence, .. } = *self;
-        let host = Host { recording, model, evidence, marks: &self.marks, selection: self.selection.as_ref() };
-        self.traces.push(AlignedTrace::new(host, file, trace, given)?);
+        self.traces.push(AlignedTrace::new(self.analysis, file, trace, given)?);
         Ok(&self.traces[self.traces.len() - 1])
     }
 
@@ -38,14 +33,14 @@ impl Report<'_> {
     }
 
     pub(super) fn traces_text(&self) -> String {
-        joined(self.traces.iter().map(|aligned| aligned.text(self.recording)), "\n")
+        joined(self.traces.iter().map(|aligned| aligned.text(&self.model.recording)), "\n")
     }
 
     pub(super) fn trace_panels(&self) -> Vec<TracePanel<'_>> {
         let panels = self.traces.iter().map(|aligned| TracePanel {
             aligned,
             chart: &aligned.chart,
-            gaps: aligned.gaps_table(self.recording).map(|table| Listing::plain((String::new(), table))),
+            gaps: aligned.gaps_table(&self.model.recording).map(|table| Listing::new("", table, None)),
             tables: aligned.trace.tables().into_iter().map(Listing::plain).collect(),
             severities: aligned.trace.findings.iter().map(|finding| finding.severity.label()).collect(),
         });

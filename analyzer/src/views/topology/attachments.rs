@@ -2,7 +2,7 @@
 
 use schema::host::format_bytes;
 
-use super::wording::{self, binary_size, grouped, joined};
+use super::wording::{self, binary_size, grouped, present_parts};
 use crate::model::{
     devices::{Device, Devices, Listing},
     machine::{Disk, Machine, Nic},
@@ -64,7 +64,7 @@ fn accelerator(device: &Device, devices: &Devices) -> Attachment {
         kind: AttachmentKind::Accelerator,
         device: Some(device.id),
         title: device.label(),
-        details: joined(details),
+        details: present_parts(details),
     }
 }
 
@@ -84,13 +84,16 @@ fn nic_entry(nic: &Nic) -> Entry {
     let transport = nic.link_layer.as_deref().map(|layer| if layer == "Ethernet" { "RoCE" } else { layer }.to_owned());
     Entry {
         name: nic.name.clone(),
-        traits: joined([speed, transport, (nic.is_up == Some(false)).then(|| t!("down"))]),
-        identity: joined([nic.rdma_name.clone().filter(|name| *name != nic.name), nic.bus_id.map(|id| id.to_string())]),
+        traits: present_parts([speed, transport, (nic.is_up == Some(false)).then(|| t!("down"))]),
+        identity: present_parts([
+            nic.rdma_name.clone().filter(|name| *name != nic.name),
+            nic.bus_id.map(|id| id.to_string()),
+        ]),
     }
 }
 
 fn disk_entry(disk: &Disk) -> Entry {
-    let traits = joined([disk.size_bytes.map(format_bytes), disk.model.clone()]);
+    let traits = present_parts([disk.size_bytes.map(format_bytes), disk.model.clone()]);
     Entry { name: disk.name.clone(), traits, identity: String::new() }
 }
 
@@ -103,9 +106,12 @@ fn merge_alike(kind: AttachmentKind, [noun, plural]: [&str; 2], entries: Vec<Ent
             [first, .., last] if members.len() > MOST_LISTED_SINGLY => {
                 (format!("{plural} ({})", members.len()), format!("{} … {}", first.name, last.name))
             }
-            _ => (format!("{plural} ({})", members.len()), joined(members.into_iter().map(|entry| Some(entry.name)))),
+            _ => (
+                format!("{plural} ({})", members.len()),
+                present_parts(members.into_iter().map(|entry| Some(entry.name))),
+            ),
         };
-        Attachment { kind, device: None, title, details: joined([Some(traits), Some(rest)]) }
+        Attachment { kind, device: None, title, details: present_parts([Some(traits), Some(rest)]) }
     };
     groups.into_iter().map(attachment).collect()
 }

@@ -6,7 +6,7 @@ use super::{
     canvas::{Canvas, Column, DIGITS, NOTE, Rect, Spot, Subject},
     cpu_summary::parts_within,
     palette,
-    wording::{binary_size, grouped, joined},
+    wording::{binary_size, grouped, present_parts},
 };
 use crate::model::machine::{Cache, Machine};
 
@@ -75,7 +75,7 @@ impl<'a> CoreGrid<'a> {
                 let cache_name = format!("L3{size}");
                 if cache.cpus == members { cache_name } else { t!("Part of {cache}", cache = cache_name) }
             });
-            Domain { label: joined([package, cache]), has_l3: l3.is_some(), runs: self.runs(&members) }
+            Domain { label: present_parts([package, cache]), has_l3: l3.is_some(), runs: self.runs(&members) }
         };
         grouped(cpus.iter(), |&cpu| (package_of(cpu), l3_of(cpu))).into_iter().map(domain).collect()
     }

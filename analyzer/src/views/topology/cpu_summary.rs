@@ -4,7 +4,7 @@ use schema::host::CpuSet;
 
 use super::{
     outline::Outline,
-    wording::{self, binary_size, grouped, joined},
+    wording::{self, binary_size, grouped, present_parts},
 };
 use crate::model::machine::{Cache, Machine};
 
@@ -21,7 +21,7 @@ pub fn lines(cpus: &CpuSet, machine: &Machine) -> Vec<String> {
     let mut lines = core_lines(&cores);
     let clusters = parts_within(&machine.clusters, cpus);
     let by_size = grouped(clusters, |cluster| parts_within(&cores, cluster).len());
-    lines.push(joined(by_size.iter().map(|(size, alike)| {
+    lines.push(present_parts(by_size.iter().map(|(size, alike)| {
         Some(tn!(
             alike.len(),
             "{count} cluster of {cores}",
@@ -44,7 +44,7 @@ fn core_lines(cores: &[CpuSet]) -> Vec<String> {
     let kinds = grouped(cores, |core| core.len());
     let line = |(threads, alike): &(usize, Vec<&CpuSet>)| {
         let cpus: CpuSet = alike.iter().flat_map(|core| core.iter()).collect();
-        joined([
+        present_parts([
             Some(tn!(
                 alike.len(),
                 "{count} core of {threads}",
@@ -81,5 +81,5 @@ fn cache_line(cpus: &CpuSet, machine: &Machine) -> String {
         });
         Some(format!("{name} {}{sharing}", sizes.collect::<Vec<_>>().join(" + ")))
     });
-    joined(levels)
+    present_parts(levels)
 }

@@ -4,7 +4,7 @@ use schema::host::CpuSet;
 
 use super::{
     attachments::{self, Attachment},
-    wording::{self, binary_size, grouped, joined, numbered},
+    wording::{self, binary_size, grouped, numbered, present_parts},
 };
 use crate::model::{
     devices::{Devices, IdSource},
@@ -53,7 +53,7 @@ fn node_place(node: &Node, machine: &Machine, devices: &Devices) -> Place {
     let memory = node.memory_bytes.map(|bytes| if bytes == 0 { t!("no memory") } else { binary_size(bytes) });
     Place {
         title: t!("Node {node}", node = node.id),
-        details: joined([(!node.cpus.is_empty()).then(|| wording::cpus(&node.cpus)), memory]),
+        details: present_parts([(!node.cpus.is_empty()).then(|| wording::cpus(&node.cpus)), memory]),
         cpus: node.cpus.clone(),
         attachments: attachments::at(Some(node.id), machine, devices),
     }
@@ -113,8 +113,8 @@ fn summary(machine: &Machine, devices: &Devices) -> Vec<String> {
     let set_apart = set_apart.iter().filter(|(_, cpus)| !cpus.is_empty());
 
     let mut lines = vec![
-        joined([product, system.os.clone(), kernel]),
-        joined([system.cpu_model.clone(), system.arch.clone(), Some(joined(counts))]),
+        present_parts([product, system.os.clone(), kernel]),
+        present_parts([system.cpu_model.clone(), system.arch.clone(), Some(present_parts(counts))]),
     ];
     lines.extend(set_apart.map(|(what, cpus)| t!("{subject}: {detail}", subject = what, detail = wording::cpus(cpus))));
     lines.extend(device_summary(devices));
@@ -132,7 +132,7 @@ fn device_summary(devices: &Devices) -> Vec<String> {
     let lines = grouped(&devices.list, |device| device.vendor).into_iter().map(|(vendor, members)| {
         let in_bus_order: CpuSet =
             members.iter().filter(|device| device.id_source == IdSource::BusOrder).map(|device| device.id).collect();
-        joined([
+        present_parts([
             Some(tn!(
                 members.len(),
                 "{count} {kind}",

@@ -36,7 +36,7 @@ pub fn binary_size(bytes: u64) -> String {
 }
 
 /// The parts that are known, with commas between them.
-pub fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
+pub fn present_parts(parts: impl IntoIterator<Item = Option<String>>) -> String {
     parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
 }
 

@@ -5,15 +5,16 @@ use language::enumerated;
 use parsers::traces::Route;
 use serde::Serialize;
 
-use super::{Source, TraceFinding, kernel_label};
+use super::{Source, kernel_label};
 use crate::{
     comparison::{
-        Direction, Fate,
+        Direction, FindingStatus,
         traces::{TraceChange, TraceComparison, TraceMeasure},
     },
     format::{pct, wrapped},
     model::trace::{DeviceTrace, Trace, duration, speed},
-    views::{before_after, table::Table, template, verdict::finding_title},
+    rules::Verdict,
+    views::{before_after, table::Table, template, verdict::FindingView},
 };
 
 const KERNEL_CHARS: usize = 48;
@@ -38,8 +39,8 @@ pub struct TraceDiff {
 #[derive(Serialize)]
 struct FindingRow {
     #[serde(flatten)]
-    finding: TraceFinding,
-    was: Option<TraceFinding>,
+    finding: FindingView,
+    was: Option<FindingView>,
     regression: bool,
 }
 
@@ -70,13 +71,13 @@ struct Page<'a> {
 
 impl TraceDiff {
     pub fn new(before: &Trace, after: &Trace, comparison: &TraceComparison) -> Self {
-        let rows = |fate: Fate| {
+        let rows = |status: FindingStatus| {
             let row = || {
-                let mut was = TraceFinding::of(before);
-                let finding = TraceFinding::of(after).or_else(|| was.take())?;
+                let mut was = finding_of(before);
+                let finding = finding_of(after).or_else(|| was.take())?;
                 Some(FindingRow { finding, was, regression: comparison.is_finding_regression })
             };
-            Vec::from_iter((comparison.fate == Some(fate)).then(row).flatten())
+            Vec::from_iter((comparison.status == Some(status)).then(row).flatten())
         };
         let labels = |devices: &[&DeviceTrace]| devices.iter().map(|device| device.label()).collect();
         let (regression, improvement) = (comparison.has_regression(), comparison.has_improvement());
@@ -97,10 +98,10 @@ impl TraceDiff {
             improvement,
             before: Source::new(before),
             after: Source::new(after),
-            resolved: rows(Fate::Resolved),
-            new: rows(Fate::New),
-            remaining: rows(Fate::Remaining),
-            unchecked: rows(Fate::Unchecked),
+            resolved: rows(FindingStatus::Resolved),
+            new: rows(FindingStatus::New),
+            remaining: rows(FindingStatus::Remaining),
+            unchecked: rows(FindingStatus::Unchecked),
             changes,
             different_work: labels(&comparison.unlike),
             only_before: labels(&comparison.gone),
@@ -117,9 +118,10 @@ impl TraceDiff {
         ];
         let cards = groups.into_iter().filter_map(|(heading, rows, tone)| {
             let FindingRow { finding, was, regression } = rows.first()?;
-            let was = was.as_ref().map(|was| t!("before: {was}", was = was.cost()));
-            let remark = [finding.cost()].into_iter().chain(was).reduce(|one, other| t!("{one}; {other}", one, other));
-            let title = finding_title(finding.severity, finding.rule, remark);
+            let was = was.as_ref().and_then(|was| Some(t!("before: {was}", was = was.cost.as_ref()?)));
+            let remark =
+                finding.cost.clone().into_iter().chain(was).reduce(|one, other| t!("{one}; {other}", one, other));
+            let title = finding.title(remark);
             Some((heading, title, &*finding.summary, if *regression { Direction::Worse } else { tone }))
         });
         cards.collect()
@@ -240,4 +242,8 @@ impl ChangeRow {
         };
         [self.owner.clone(), name, before, after, change]
     }
+}
+
+fn finding_of(trace: &Trace) -> Option<FindingView> {
+    Verdict::of_trace(trace).findings.first().map(FindingView::of_trace)
 }

@@ -1,7 +1,7 @@
 //! Where each device's time went in a trace, and what `copy-bound` makes of it.
 
 pub mod diff;
-mod finding;
+
 mod text;
 
 use jiff::Timestamp;
@@ -9,14 +9,14 @@ use language::comma_separated;
 use parsers::traces::{Format, Route};
 use serde::Serialize;
 
-pub use self::finding::TraceFinding;
+use super::verdict::FindingView;
 use crate::{
-    format::{rounded, shortened},
+    format::{in_pct, shortened},
     model::{
         devices::Vendor,
         trace::{DeviceTrace, Trace, duration},
     },
-    rules::{Severity, copy_bound::Ceiling},
+    rules::{Severity, Verdict, overlap_limit},
 };
 
 const TOP_KERNELS: usize = 20;
@@ -26,7 +26,7 @@ pub struct TraceView {
     /// One line.
     pub verdict: String,
     pub severity: Option<Severity>,
-    pub findings: Vec<TraceFinding>,
+    pub findings: Vec<FindingView>,
     #[serde(flatten)]
     source: Source,
     devices: Vec<DeviceView>,
@@ -113,12 +113,12 @@ struct GapView {
 
 impl TraceView {
     pub fn new(trace: &Trace) -> Self {
-        let finding = TraceFinding::of(trace);
-        let severity = finding.as_ref().map(|finding| finding.severity);
+        let verdict = Verdict::of_trace(trace);
+        let severity = verdict.severity();
         Self {
             verdict: headline(trace, severity),
             severity,
-            findings: Vec::from_iter(finding),
+            findings: verdict.findings.iter().map(FindingView::of_trace).collect(),
             source: Source::new(trace),
             devices: trace.devices.iter().map(DeviceView::new).collect(),
         }
@@ -207,7 +207,7 @@ impl DeviceView {
             overlap_us: Time(totals.overlap_ns),
             exposed_copy_us: Time(totals.exposed_copy_ns),
             exposed_communication_us: Time(totals.exposed_communication_ns),
-            max_overlap_gain_pct: rounded(100.0 * Ceiling::of(device).gain),
+            max_overlap_gain_pct: in_pct(overlap_limit(device).gain),
             directions: directions.collect(),
             top_kernels: top_kernels.collect(),
             gaps: gaps.collect(),

@@ -6,19 +6,19 @@ use schema::host::{CpuSet, printable};
 use serde::Serialize;
 
 use crate::{
-    format::{offset, seconds},
-    model::{Model, evidence::Evidence},
-    replay::recording::Recording,
+    format::offset,
+    ids::{ProcessIndex, ThreadIndex},
+    model::Model,
     views::table::Table,
 };
 
 #[derive(Serialize)]
 pub struct MaskEvent {
-    at_s: f64,
+    pub at_s: f64,
     kind: &'static str,
     pid: u32,
     process: String,
-    tids: Vec<u32>,
+    pub tids: Vec<u32>,
     /// Of the first thread.
     name: String,
     was: CpuSet,
@@ -26,34 +26,30 @@ pub struct MaskEvent {
 }
 
 /// In time order.
-pub fn mask_changes(
-    recording: &Recording,
-    model: &Model,
-    evidence: &Evidence,
-    is_shown: &dyn Fn(usize) -> bool,
-) -> Vec<MaskEvent> {
-    let mut threads_by_change = BTreeMap::<_, Vec<usize>>::new();
-    for (thread, totals) in model.activity.threads.iter().enumerate() {
-        let process = evidence.cast.process_of[thread];
-        let matters = model.jobs.members[process].is_in_job || evidence.cast.is_critical(thread);
+pub fn mask_changes(model: &Model) -> Vec<MaskEvent> {
+    let mut threads_by_change = BTreeMap::<_, Vec<ThreadIndex>>::new();
+    for (thread, totals) in model.activity.threads.iter_enumerated() {
+        let process = model.process_of(thread);
+        let matters = model.jobs.members[process].is_in_job || model.key_threads.is_critical(thread);
         let later_masks = totals.former_masks.iter().skip(1).map(|(_, mask)| mask).chain([&totals.thread.allowed]);
         for ((at_us, was), now) in totals.former_masks.iter().zip(later_masks) {
             // An empty mask is one that could not be read.
-            if matters && is_shown(thread) && !was.is_empty() && !now.is_empty() {
+            if matters && model.is_selected(process) && !was.is_empty() && !now.is_empty() {
                 threads_by_change.entry((*at_us, process, was, now)).or_default().push(thread);
             }
         }
     }
-    let event = |((at_us, process, was, now), threads): ((u64, usize, &CpuSet, &CpuSet), Vec<usize>)| MaskEvent {
-        at_s: seconds(recording.offset_us(at_us)),
-        kind: "mask",
-        pid: model.processes.list[process].pid,
-        process: model.processes.list[process].name.clone(),
-        tids: threads.iter().map(|&thread| model.activity.threads[thread].thread.id.tid).collect(),
-        name: printable(&model.activity.threads[threads[0]].thread.name),
-        was: was.clone(),
-        now: now.clone(),
-    };
+    let event =
+        |((at_us, process, was, now), threads): ((u64, ProcessIndex, &CpuSet, &CpuSet), Vec<ThreadIndex>)| MaskEvent {
+            at_s: model.offset_s(at_us),
+            kind: "mask",
+            pid: model.processes.list[process].pid,
+            process: model.processes.list[process].name.clone(),
+            tids: threads.iter().map(|&thread| model.activity.threads[thread].thread.id.tid).collect(),
+            name: printable(&model.activity.threads[threads[0]].thread.name),
+            was: was.clone(),
+            now: now.clone(),
+        };
     threads_by_change.into_iter().map(event).collect()
 }
 

@@ -1,50 +1,15 @@
 //! The verdict in words and tables, for the terminal and the page.
 
-use language::enumerated;
-use schema::host::format_duration_us;
-use unicode_width::UnicodeWidthStr;
+use language::{enumerated, joined};
 
-use super::{FindingView, VerdictView, events, times};
+use super::{VerdictView, events, times};
 use crate::{
     format::wrapped,
-    rules::{Basis, Severity},
-    views::table::Table,
+    views::table::{Listing, RowSubject},
 };
 
 const THREADS_IN_TERMINAL: usize = 12;
 const EVENTS_IN_TERMINAL: usize = 8;
-
-impl FindingView {
-    /// What it costs, in a few words.
-    pub fn cost(&self) -> Option<String> {
-        let lost = self.lost_s.map(|lost_s| t!("{amount} lost", amount = format_duration_us((lost_s * 1e6) as u64)));
-        lost.or((self.basis == Basis::Exposure).then(|| t!("cost not measured")))
-    }
-
-    pub fn title(&self, remark: Option<String>) -> String {
-        finding_title(self.severity, self.rule.id(), remark)
-    }
-
-    pub fn text(&self) -> String {
-        finding_text(self.title(self.cost()), &self.summary, &self.evidence, &self.remedy)
-    }
-}
-
-/// `WARNING unbound (remark)`.
-pub fn finding_title(severity: Severity, rule: &str, remark: Option<String>) -> String {
-    let name = format!("{} {rule}", severity.label().to_uppercase());
-    match remark {
-        Some(remark) => t!("{name} ({remark})", name, remark),
-        None => name,
-    }
-}
-
-pub fn finding_text(title: String, summary: &str, evidence: &[String], remedy: &str) -> String {
-    let mut text = title + "\n" + &wrapped(summary, "  ", "  ");
-    text.extend(evidence.iter().map(|line| wrapped(line, "  - ", "    ")));
-    let label = format!("  {}", t_str!("Next: "));
-    text + &wrapped(remedy, &label, &" ".repeat(label.width()))
-}
 
 impl VerdictView {
     /// The headline and the findings.
@@ -54,15 +19,8 @@ impl VerdictView {
     }
 
     pub fn text(&self) -> String {
-        let mut text = self.findings_text();
-        let parts = [
-            (t_str!("Key threads"), self.threads_table(THREADS_IN_TERMINAL)),
-            (t_str!("Mask changes"), self.events_table(EVENTS_IN_TERMINAL)),
-        ];
-        for (title, (table, left_out)) in parts.into_iter().filter_map(|(title, part)| Some((title, part?))) {
-            text += &format!("\n{title}\n{table}{}", left_out.map_or(String::new(), |note| note + "\n"));
-        }
-        text + "\n" + &self.scope_text()
+        let listings = self.listings(THREADS_IN_TERMINAL, EVENTS_IN_TERMINAL).map(|listing| format!("\n{listing}"));
+        format!("{}{}\n{}", self.findings_text(), joined(listings, ""), self.scope_text())
     }
 
     pub fn scope_text(&self) -> String {
@@ -71,19 +29,20 @@ impl VerdictView {
 
     /// What was and was not judged. Rules that lack the same thing share a line.
     pub fn scope(&self) -> Vec<String> {
-        let mut lacks = Vec::new();
+        let mut all_missing = Vec::new();
         for skipped in &self.skipped {
-            if !lacks.contains(&skipped.lack) {
-                lacks.push(skipped.lack);
+            if !all_missing.contains(&skipped.missing) {
+                all_missing.push(skipped.missing);
             }
         }
-        let skipped = lacks.into_iter().map(|lack| {
-            let rules = self.skipped.iter().filter(|skipped| skipped.lack == lack).map(|skipped| skipped.rule.id());
+        let skipped = all_missing.into_iter().map(|missing| {
+            let rules =
+                self.skipped.iter().filter(|skipped| skipped.missing == missing).map(|skipped| skipped.rule.id());
             t!(
                 "Skipped {rules}: {reason}. {remedy}.",
                 rules = enumerated(rules),
-                reason = lack.reason,
-                remedy = lack.remedy
+                reason = missing.reason,
+                remedy = missing.remedy
             )
         });
         let rest = t!(
@@ -94,19 +53,21 @@ impl VerdictView {
         skipped.chain([rest]).collect()
     }
 
-    /// With a note of what it leaves out; `None` if it would be empty.
-    pub fn threads_table(&self, most_rows: usize) -> Option<(Table, Option<String>)> {
-        excerpt(&self.threads, most_rows, times::table)
-    }
-
-    pub fn events_table(&self, most_rows: usize) -> Option<(Table, Option<String>)> {
-        excerpt(&self.events, most_rows, events::table)
+    /// The key threads and the mask changes, if there are any.
+    pub fn listings(&self, most_threads: usize, most_events: usize) -> impl Iterator<Item = Listing> {
+        let (threads, note) = excerpt(&self.threads, most_threads);
+        let threads =
+            Listing::new(t!("Key threads"), times::table(threads), note).about(threads.iter().map(|one| one.row.tid));
+        let (events, note) = excerpt(&self.events, most_events);
+        let subjects =
+            events.iter().map(|event| RowSubject { tids: event.tids.clone(), at_s: Some(event.at_s) }).collect();
+        let events = Listing { subjects, ..Listing::new(t!("Mask changes"), events::table(events), note) };
+        [threads, events].into_iter().filter(|listing| !listing.subjects.is_empty())
     }
 }
 
-fn excerpt<T>(rows: &[T], most_rows: usize, table: fn(&[T]) -> Table) -> Option<(Table, Option<String>)> {
+fn excerpt<T>(rows: &[T], most_rows: usize) -> (&[T], Option<String>) {
     let (shown, left_out) = rows.split_at(rows.len().min(most_rows));
-    let note = (!left_out.is_empty())
-        .then(|| t!("{count} more are in `analyzer check --format json`.", count = left_out.len()));
-    (!shown.is_empty()).then(|| (table(shown), note))
+    let note = t!("{count} more are in `analyzer check --format json`.", count = left_out.len());
+    (shown, (!left_out.is_empty()).then_some(note))
 }

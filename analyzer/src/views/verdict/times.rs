@@ -3,16 +3,16 @@
 use serde::Serialize;
 
 use crate::{
-    format::{or_dash, pct, rounded},
+    format::{in_pct, or_dash, pct},
+    ids::ThreadIndex,
     model::{Model, evidence::Evidence},
-    replay::recording::Recording,
     views::{table::Table, thread_row::ThreadRow},
 };
 
 #[derive(Serialize)]
 pub struct KeyThread {
     #[serde(flatten)]
-    row: ThreadRow,
+    pub row: ThreadRow,
     blocked_pct: Option<f64>,
     asleep_pct: Option<f64>,
     /// Whether it is on the launch path.
@@ -20,27 +20,28 @@ pub struct KeyThread {
 }
 
 /// The critical threads first, each kind by time queued or blocked.
-pub fn key_threads(
-    recording: &Recording,
-    model: &Model,
-    evidence: &Evidence,
-    is_shown: &dyn Fn(usize) -> bool,
-) -> Vec<KeyThread> {
-    let describe = |thread: usize| {
-        let mut row = ThreadRow::new(recording, model, evidence.cast.process_of[thread], thread);
+pub fn key_threads(model: &Model, evidence: &Evidence) -> Vec<KeyThread> {
+    let describe = |thread: ThreadIndex| {
+        let mut row = ThreadRow::new(model, thread);
         let split =
             evidence.key_times.by_thread.get(&thread).and_then(|time| time.split(&model.activity.threads[thread]));
-        let pct = |share: f64| rounded(100.0 * share);
-        row.wait_pct = split.as_ref().and_then(|split| split.queued).map(pct);
+
+        row.wait_pct = split.as_ref().and_then(|split| split.queued).map(in_pct);
         KeyThread {
             row,
-            blocked_pct: split.as_ref().map(|split| pct(split.blocked)),
-            asleep_pct: split.as_ref().map(|split| pct(split.asleep)),
-            critical: evidence.cast.is_critical(thread),
+            blocked_pct: split.as_ref().map(|split| in_pct(split.blocked)),
+            asleep_pct: split.as_ref().map(|split| in_pct(split.asleep)),
+            critical: model.key_threads.is_critical(thread),
         }
     };
-    let mut threads: Vec<KeyThread> =
-        evidence.cast.key.iter().copied().filter(|&thread| is_shown(thread)).map(describe).collect();
+    let mut threads: Vec<KeyThread> = model
+        .key_threads
+        .all
+        .iter()
+        .copied()
+        .filter(|&thread| model.is_selected(model.process_of(thread)))
+        .map(describe)
+        .collect();
     let lost_pct = |thread: &KeyThread| thread.row.wait_pct.unwrap_or(0.0) + thread.blocked_pct.unwrap_or(0.0);
     threads.sort_by(|a, b| b.critical.cmp(&a.critical).then(lost_pct(b).total_cmp(&lost_pct(a))));
     threads

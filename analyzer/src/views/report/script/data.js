@@ -111,10 +111,10 @@ export const threads = data.threads.map((one, index) => {
     mask: data.masks[one.mask],
     formerMasks: (one.formerMasks ?? []).map(([until, mask]) => [binAt(until - 0.001), data.masks[mask]]),
   };
-  const lane = binCount ? data.timelines.threads.at(index) : undefined;
-  if (lane) {
-    thread.series = { run: rowFrom(lane.run), wait: rowFrom(lane.wait), cpus: new DataView(bytesOf(lane.cpu).buffer) };
-    thread.formerMasks = lane.masks.map(([, mask], at) => [lane.masks[at + 1]?.[0] ?? binCount, data.timelines.masks[mask ?? -1] ?? ""]);
+  const history = binCount ? data.timelines.threads.at(index) : undefined;
+  if (history) {
+    thread.series = { run: rowFrom(history.run), wait: rowFrom(history.wait), cpus: new DataView(bytesOf(history.cpu).buffer) };
+    thread.formerMasks = history.masks.map(([, mask], at) => [history.masks[at + 1]?.[0] ?? binCount, data.timelines.masks[mask ?? -1] ?? ""]);
   }
   thread.process.threads.push(thread);
   return thread;

@@ -46,9 +46,9 @@ function storageChart(title, hue, top, rows) {
 }
 
 function loaderChart() {
-  const lanes = data.disks.loaders.filter(({ device }) => device === null || showsDevice(device));
-  const top = Math.ceil(Math.max(1, ...lanes.map(({ blocked }) => Math.max(...blocked.map(Number)))));
-  const rows = lanes.map(({ label, blocked }) => ({
+  const loaders = data.disks.loaders.filter(({ device }) => device === null || showsDevice(device));
+  const top = Math.ceil(Math.max(1, ...loaders.map(({ blocked }) => Math.max(...blocked.map(Number)))));
+  const rows = loaders.map(({ label, blocked }) => ({
     label,
     shares: blocked.map((count) => (count === null ? undefined : count / top)),
     describe: (/** @type {number} */ bin) => [t("Blocked on average: {count}", { count: blocked[bin] ?? "–" })],

@@ -25,18 +25,18 @@ export function mountFindings() {
   findAll(".finding:not(.of-trace)").forEach((card, index) => {
     const finding = data.findings[index];
     const named = new Set([...finding.victims, ...finding.culprits]);
-    const cast = threads.filter((thread) => named.has(thread.tid));
+    const involved = threads.filter((thread) => named.has(thread.tid));
     card.querySelector("a.evidence")?.addEventListener("click", (event) => {
       event.preventDefault();
       // What concerns a device and no thread shows in its utilisation.
-      const isOfDevice = !cast.length && finding.devices.length > 0 && binCount > 1;
+      const isOfDevice = !involved.length && finding.devices.length > 0 && binCount > 1;
       const section = finding.isOfDisks ? "disks" : isOfDevice ? "heatmaps" : "replay";
       navigate({ ...NO_FILTERS, ...worstMoment(finding), finding: String(index + 1), sort: "", search: "", section });
     });
     watch(FILTERS, () => {
       const isOfDevice = finding.devices.some((device) => String(device) === view.device);
       card.classList.toggle("selected", view.finding === String(index + 1));
-      card.classList.toggle("filtered-out", cast.length > 0 && !isOfDevice && !cast.some(passesTypedFilters));
+      card.classList.toggle("filtered-out", involved.length > 0 && !isOfDevice && !involved.some(passesTypedFilters));
     });
   });
 }

@@ -12,7 +12,7 @@ import { explainOnHover } from "./tooltip.js";
 
 /** @import { Placement } from "./data.js" */
 
-const MOST_CLAIMS_TOLD = 8;
+const MOST_PLACEMENTS_LISTED = 8;
 
 /** Where masks of one size overlap, the earlier place gives the CPU its colour. */
 const PLACES = new Map([
@@ -29,16 +29,16 @@ const PLACE_ORDER = [...PLACES.keys()];
 function planMap(title, when) {
   const { element, cells } = cpuGrid();
   /** @type {Map<number, Placement[]>} */
-  let claims = new Map();
+  let placed = new Map();
   /** @param {Placement[]} placements */
   const colour = (placements) => {
     /** The narrowest mask says most about a CPU. @param {Placement} one */
     const weight = (one) => cpusOf(one[when]).size * PLACES.size + PLACE_ORDER.indexOf(one.place);
     const sorted = [...placements].sort((one, other) => weight(one) - weight(other));
-    claims = new Map([...cells.keys()].map((cpu) => [cpu, sorted.filter((one) => cpusOf(one[when]).has(cpu))]));
+    placed = new Map([...cells.keys()].map((cpu) => [cpu, sorted.filter((one) => cpusOf(one[when]).has(cpu))]));
     let previous = "";
     for (const [cpu, cell] of cells) {
-      const here = claims.get(cpu) ?? [];
+      const here = placed.get(cpu) ?? [];
       const owners = groupBy(here.filter((one) => one.place !== "other" && one.place !== "driver"), (one) => one.owner);
       const owner = [...owners.keys()].join();
       cell.className = `cpu place-${here[0]?.place ?? "none"}`;
@@ -49,9 +49,9 @@ function planMap(title, when) {
   };
   for (const [cpu, cell] of cells) {
     explainOnHover(cell, () => {
-      const here = claims.get(cpu) ?? [];
+      const here = placed.get(cpu) ?? [];
       const lines = here.map((one) => `${one.owner} · ${PLACES.get(one.place)}: ${one[when]}`);
-      const rest = lines.splice(MOST_CLAIMS_TOLD).length;
+      const rest = lines.splice(MOST_PLACEMENTS_LISTED).length;
       return [t("CPU {cpu}", { cpu }), ...lines, rest ? tn(rest, "{count} more mask.", "{count} more masks.") : ""];
     });
   }

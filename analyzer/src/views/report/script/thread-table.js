@@ -133,10 +133,10 @@ export function mountThreadTable() {
   const draw = () => {
     const finding = selectedFinding();
     // The culprits follow the worst victim, so that a long list of victims cannot hide them.
-    const cast = finding ? [finding.victims[0], ...finding.culprits.slice(0, 4)] : [];
+    const involved = finding ? [finding.victims[0], ...finding.culprits.slice(0, 4)] : [];
     /** @param {Thread} thread */
-    const byPart = (thread) => -(cast.indexOf(thread.tid) + 1 || cast.length + 1);
-    const weight = SORTS.get(view.sort) ?? byPart;
+    const byInvolvement = (thread) => -(involved.indexOf(thread.tid) + 1 || involved.length + 1);
+    const weight = SORTS.get(view.sort) ?? byInvolvement;
     const weighed = shown().threads.map((thread) => ({ thread, weight: weight(thread) ?? -1 }));
     rows = excerpt.of(weighed.sort((a, b) => b.weight - a.weight)).map(({ thread }) => threadRow(thread, hasDevices));
     rows.forEach(({ update }) => update());

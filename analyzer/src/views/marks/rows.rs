@@ -11,17 +11,17 @@ use crate::{
     replay::{recording::Recording, window::Window},
 };
 
-const MAX_SERIES_LANES: usize = 5;
-const MAX_SINGLE_LANES: usize = 4;
+const MAX_SERIES_ROWS: usize = 5;
+const MAX_SINGLE_ROWS: usize = 4;
 const MAX_SINGLES_DRAWN: usize = 200;
-const CELLS_IN_A_LANE: usize = 240;
+const CELLS_IN_A_ROW: usize = 240;
 
 /// How many characters of a label fit across the narrowest plot.
 const PLOT_CHARS: f64 = 100.0;
 
 /// One row under a time axis. Places are shares of the axis.
 #[derive(Serialize)]
-pub struct Lane {
+pub struct MarkRow {
     pub label: String,
     pub cells: Vec<Cell>,
 }
@@ -38,8 +38,8 @@ pub struct Cell {
     pub is_text_before: bool,
 }
 
-/// The lanes for an axis that runs over `axis`.
-pub fn lanes(recording: &Recording, marks: &Marks, axis: Window) -> Vec<Lane> {
+/// The rows for an axis that runs over `axis`.
+pub fn mark_rows(recording: &Recording, marks: &Marks, axis: Window) -> Vec<MarkRow> {
     let place = |at_us: u64| {
         let share = at_us.saturating_sub(axis.from_us) as f64 / axis.length_us().max(1) as f64;
         (share.min(1.0) * 1e4).round() / 1e4
@@ -63,9 +63,9 @@ pub fn lanes(recording: &Recording, marks: &Marks, axis: Window) -> Vec<Lane> {
         text: Some(shortened(&printable(&one.text), LABEL_CHARS)),
         ..cell(&one.text, (one.start_us, one.length_us()), 1.0)
     });
-    let repeated = marks.series.iter().take(MAX_SERIES_LANES).map(|series| {
+    let repeated = marks.series.iter().take(MAX_SERIES_ROWS).map(|series| {
         // Where several start in one cell, the longest stands for them.
-        let column = |start_us: u64| (place(start_us) * CELLS_IN_A_LANE as f64) as usize;
+        let column = |start_us: u64| (place(start_us) * CELLS_IN_A_ROW as f64) as usize;
         let items_us: Vec<(u64, u64)> = series.items_us.iter().copied().filter(is_on_axis).collect();
         let columns = items_us.chunk_by(|one, next| column(one.0) == column(next.0));
         let longest: Vec<_> =
@@ -78,14 +78,14 @@ pub fn lanes(recording: &Recording, marks: &Marks, axis: Window) -> Vec<Lane> {
             Cell { from: place(items[0].0), to: place(last_us), ..cell(&series.name, item, weight) }
         });
         let label = format!("{} ×{}", shortened(&printable(&series.name), LABEL_CHARS / 2), items_us.len());
-        Lane { label, cells: cells.collect() }
+        MarkRow { label, cells: cells.collect() }
     });
     stacked(singles).into_iter().chain(repeated).collect()
 }
 
-/// Puts each in the first lane where it and its text touch no other. One that fits none goes without its text.
-fn stacked(cells: impl Iterator<Item = Cell>) -> Vec<Lane> {
-    let mut lanes: Vec<(f64, Lane)> = Vec::new();
+/// Puts each in the first row where it and its text touch no other. One that fits none goes without its text.
+fn stacked(cells: impl Iterator<Item = Cell>) -> Vec<MarkRow> {
+    let mut rows: Vec<(f64, MarkRow)> = Vec::new();
     for mut cell in cells {
         let text_share = (cell.text.as_ref().map_or(0, |text| text.width()) + 2) as f64 / PLOT_CHARS;
         cell.is_text_before = cell.from + text_share > 1.0;
@@ -93,15 +93,15 @@ fn stacked(cells: impl Iterator<Item = Cell>) -> Vec<Lane> {
             true => (cell.from - text_share, cell.to),
             false => (cell.from, cell.to.max(cell.from + text_share)),
         };
-        let free = lanes.iter().position(|(taken, _)| *taken <= left).unwrap_or(lanes.len());
-        if free == lanes.len() && free <= MAX_SINGLE_LANES {
-            lanes.push((0.0, Lane { label: if free == 0 { t!("Marks") } else { String::new() }, cells: Vec::new() }));
+        let free = rows.iter().position(|(taken, _)| *taken <= left).unwrap_or(rows.len());
+        if free == rows.len() && free <= MAX_SINGLE_ROWS {
+            rows.push((0.0, MarkRow { label: if free == 0 { t!("Marks") } else { String::new() }, cells: Vec::new() }));
         }
-        // The last lane is for those without text.
-        cell.text.take_if(|_| free >= MAX_SINGLE_LANES);
-        let (taken, lane) = &mut lanes[free.min(MAX_SINGLE_LANES)];
+        // The last row is for those without text.
+        cell.text.take_if(|_| free >= MAX_SINGLE_ROWS);
+        let (taken, row) = &mut rows[free.min(MAX_SINGLE_ROWS)];
         *taken = right;
-        lane.cells.push(cell);
+        row.cells.push(cell);
     }
-    lanes.into_iter().map(|(_, lane)| lane).collect()
+    rows.into_iter().map(|(_, row)| row).collect()
 }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct DiskStats {
     /// Of the intervals in which the device was counted. Zero stands for no data.
     pub length_ms: f64,
     pub reads: f64,
@@ -35,7 +35,7 @@ pub struct Rates {
     pub util_pct: f64,
 }
 
-impl Tally {
+impl DiskStats {
     /// Each device that both samples have, with the number of its requests that were under way at the end.
     pub fn all_between<'a>(
         before: &'a CounterSample,
@@ -43,8 +43,8 @@ impl Tally {
     ) -> impl Iterator<Item = (&'a str, Self, u64)> {
         let length_us = after.at_us.saturating_sub(before.at_us);
         row_pairs(before, after, keys::host::DISK).filter_map(move |(name, was, now)| {
-            let (tally, in_flight) = Self::between(was, now, length_us)?;
-            Some((name, tally, in_flight))
+            let (stats, in_flight) = Self::between(was, now, length_us)?;
+            Some((name, stats, in_flight))
         })
     }
 
@@ -53,7 +53,7 @@ impl Tally {
         let work = DiskWork::between(was, now).filter(|_| was.get(..2) == now.get(..2) && length_us > 0)?;
         // A time that steps back reads as nearly a whole turn of its 32 bits.
         let times_ms = [work.read_ms, work.write_ms, work.busy_ms, work.queued_ms];
-        let tally = Self {
+        let stats = Self {
             length_ms: length_us as f64 / 1000.0,
             reads: work.reads as f64,
             read_bytes: work.read_bytes as f64,
@@ -64,7 +64,7 @@ impl Tally {
             busy_ms: work.busy_ms as f64,
             queued_ms: work.queued_ms as f64,
         };
-        times_ms.iter().all(|&time_ms| time_ms < 1 << 31).then_some((tally, work.in_flight))
+        times_ms.iter().all(|&time_ms| time_ms < 1 << 31).then_some((stats, work.in_flight))
     }
 
     /// Adds another stretch of time.
@@ -132,7 +132,7 @@ mod tests {
 
     #[test]
     fn rates_are_those_of_iostat_across_a_wrap_of_the_read_time() {
-        let rates = Tally::between(&WAS, &NOW, 2_000_000).unwrap().0.rates().unwrap();
+        let rates = DiskStats::between(&WAS, &NOW, 2_000_000).unwrap().0.rates().unwrap();
         assert_eq!((rates.reads_per_s, rates.read_bytes_per_s, rates.read_await_ms), (12.0, 98_304.0, Some(82.0)));
         assert_eq!((rates.write_await_ms, rates.queue_size, rates.util_pct), (None, 0.98, 98.4));
     }
@@ -142,9 +142,9 @@ mod tests {
         let altered = |field: usize, value: u64| {
             let mut now = NOW;
             now[field] = value;
-            Tally::between(&WAS, &now, 2_000_000)
+            DiskStats::between(&WAS, &now, 2_000_000)
         };
         assert_eq!([altered(2, 3), altered(1, 32), altered(11, 40)], [None; 3]);
-        assert_eq!(Tally::default().rates(), None);
+        assert_eq!(DiskStats::default().rates(), None);
     }
 }

@@ -6,37 +6,29 @@ use schema::{
     bundle::TaskId,
     host::{CpuSet, Role},
 };
+use typed_index_collections::TiVec;
 
-use crate::model::machine::Machine;
-
-/// What the user allows beyond setting the masks of the job and its driver.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// CPUs that no rank gets.
-    pub reserved: CpuSet,
-    pub moves_others: bool,
-    pub moves_interrupts: bool,
-    pub pauses_irqbalance: bool,
-    pub moves_memory: bool,
-    pub pins_main: bool,
-}
+use crate::{
+    ids::{PlanRankIndex, ProcessIndex},
+    model::machine::Machine,
+};
 
 #[derive(Clone, Debug, Default)]
-pub struct Situation {
+pub struct PlanInput {
     pub machine: Machine,
     /// All of the host's, used or not, in an order that is the same from every container.
-    pub devices: Vec<DeviceSite>,
-    pub ranks: Vec<RankSite>,
+    pub devices: Vec<DeviceInput>,
+    pub ranks: TiVec<PlanRankIndex, RankInput>,
     pub driver_queues: Vec<DriverQueue>,
     /// User processes that work for no rank.
-    pub bystanders: Vec<Bystander>,
+    pub other_processes: Vec<OtherProcess>,
     pub interrupts: Vec<Interrupt>,
     /// Each CPU's busy time that no living thread accounts for, where it is plain.
     pub hidden_load_pct: BTreeMap<u32, f64>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct DeviceSite {
+pub struct DeviceInput {
     pub id: u32,
     pub node: Option<u32>,
     pub is_ascend: bool,
@@ -66,10 +58,10 @@ impl Task {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct RankSite {
+pub struct RankInput {
     /// False for a rank of the next launch, whose tasks are only the usual ones.
     pub is_running: bool,
-    pub job: usize,
+    pub job: ProcessIndex,
     pub number: Option<u32>,
     pub local_rank: Option<u32>,
     pub devices: Vec<u32>,
@@ -85,7 +77,7 @@ pub struct RankSite {
     pub shared_bytes: BTreeMap<u32, u64>,
 }
 
-impl RankSite {
+impl RankInput {
     /// The mask that best tells where it is bound: the main thread's can reach further, for its workers' sake.
     pub fn home_mask(&self) -> &CpuSet {
         &self.dispatchers.first().unwrap_or(&self.main).allowed
@@ -104,11 +96,11 @@ pub struct DriverQueue {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Bystander {
+pub struct OtherProcess {
     /// The main thread first.
     pub tasks: Vec<Task>,
     /// The job that it starts or serves, as a launcher or an API server does.
-    pub job: Option<usize>,
+    pub job: Option<ProcessIndex>,
     /// It is to be placed however little it ran: it schedules for the job, or `check` blames it.
     pub matters: bool,
     /// Its next child may be a rank, which must not be taken for its helper.

@@ -9,7 +9,7 @@ type Live = BTreeMap<u32, Thread>;
 
 /// What one thread did in one interval. A time is `None` where it cannot be known.
 #[derive(Clone)]
-pub struct Step {
+pub struct ThreadChange {
     /// `None` for a thread that is new to the replay.
     pub before: Option<Thread>,
     pub now: Thread,
@@ -19,12 +19,12 @@ pub struct Step {
     pub wait_us: Option<u64>,
 }
 
-impl Step {
+impl ThreadChange {
     pub fn idle(thread: &Thread) -> Self {
-        let mut step =
+        let mut change =
             Self { before: Some(thread.clone()), now: thread.clone(), is_born: false, run_us: None, wait_us: None };
-        (step.run_us, step.wait_us) = (step.run_delta_us(1), step.delta(Field::WaitUs));
-        step
+        (change.run_us, change.wait_us) = (change.run_delta_us(1), change.delta(Field::WaitUs));
+        change
     }
 
     /// How far a counter moved. One that goes back, as when a thread execs and takes its leader's id, says nothing.
@@ -56,10 +56,10 @@ impl Step {
 pub struct Interval {
     pub start_us: u64,
     pub end_us: u64,
-    /// False before the first sample and across lost ones, where the steps give only the state at the end.
+    /// False before the first sample and across lost ones, where the changes give only the state at the end.
     pub is_measured: bool,
     /// In tid order. A thread that neither changed nor waited has none.
-    pub steps: Vec<Step>,
+    pub changes: Vec<ThreadChange>,
     /// As they were last seen.
     pub exited: Vec<Thread>,
 }
@@ -70,25 +70,30 @@ impl Interval {
     }
 
     /// `None` if the thread did nothing, or does not live.
-    pub fn step_of(&self, thread: TaskId) -> Option<&Step> {
-        let position = self.steps.binary_search_by_key(&thread.tid, |step| step.now.id.tid).ok()?;
-        self.steps.get(position).filter(|step| step.now.id == thread)
+    pub fn change_of(&self, thread: TaskId) -> Option<&ThreadChange> {
+        let position = self.changes.binary_search_by_key(&thread.tid, |change| change.now.id.tid).ok()?;
+        self.changes.get(position).filter(|change| change.now.id == thread)
     }
 
     /// Turns it into the state at its end, with nothing before.
     pub(super) fn open(&mut self, live: &Live) {
-        let step =
-            |thread: &Thread| Step { before: None, now: thread.clone(), is_born: false, run_us: None, wait_us: None };
+        let change = |thread: &Thread| ThreadChange {
+            before: None,
+            now: thread.clone(),
+            is_born: false,
+            run_us: None,
+            wait_us: None,
+        };
         (self.start_us, self.is_measured) = (self.end_us, false);
         self.exited.clear();
-        self.steps.clear();
-        self.steps.extend(live.values().map(step));
+        self.changes.clear();
+        self.changes.extend(live.values().map(change));
     }
 }
 
-pub struct Stepper<'a> {
+pub struct IntervalReader<'a> {
     cursor: ThreadCursor<'a>,
-    /// The latest. Its steps' room is used again.
+    /// The latest. Its changes' room is used again.
     interval: Interval,
     /// The threads that were runnable at the last sample, each with the wait that we have credited and the kernel not yet.
     advanced_wait_us: Vec<(u32, u64)>,
@@ -96,7 +101,7 @@ pub struct Stepper<'a> {
     tick_us: u64,
 }
 
-impl<'a> Stepper<'a> {
+impl<'a> IntervalReader<'a> {
     pub fn new(cursor: ThreadCursor<'a>, ticks_per_s: u64) -> Self {
         Self {
             cursor,
@@ -109,11 +114,11 @@ impl<'a> Stepper<'a> {
 
     /// The next interval, and the threads that are live at its end.
     pub fn advance(&mut self) -> Result<Option<(&mut Interval, &Live)>, Error> {
-        let Interval { steps, exited, .. } = &mut self.interval;
-        steps.clear();
+        let Interval { changes, exited, .. } = &mut self.interval;
+        changes.clear();
         exited.clear();
         let tick = self.cursor.advance(&mut |before, now| {
-            steps.push(Step { before, now: now.clone(), is_born: false, run_us: None, wait_us: None });
+            changes.push(ThreadChange { before, now: now.clone(), is_born: false, run_us: None, wait_us: None });
         })?;
         let Some(tick) = tick else { return Ok(None) };
         exited.extend(tick.exited);
@@ -128,15 +133,15 @@ impl<'a> Stepper<'a> {
     }
 
     fn add_unchanged_runnable(&mut self) {
-        let steps = &mut self.interval.steps;
-        let changed_count = steps.len();
+        let changes = &mut self.interval.changes;
+        let changed_count = changes.len();
         for (tid, _) in &self.advanced_wait_us {
-            if steps[..changed_count].binary_search_by_key(tid, |step| step.now.id.tid).is_err() {
-                steps.extend(self.cursor.live().get(tid).map(Step::idle));
+            if changes[..changed_count].binary_search_by_key(tid, |change| change.now.id.tid).is_err() {
+                changes.extend(self.cursor.live().get(tid).map(ThreadChange::idle));
             }
         }
-        if steps.len() > changed_count {
-            steps.sort_by_key(|step| step.now.id.tid);
+        if changes.len() > changed_count {
+            changes.sort_by_key(|change| change.now.id.tid);
         }
     }
 
@@ -144,46 +149,47 @@ impl<'a> Stepper<'a> {
         let measured_us = self.interval.is_measured.then(|| self.interval.length_us());
         let was_runnable = std::mem::take(&mut self.advanced_wait_us);
         let mut next = 0;
-        for step in &mut self.interval.steps {
-            if step.before.as_ref().is_some_and(|before| before.id != step.now.id) {
-                self.interval.exited.extend(step.before.take());
+        for change in &mut self.interval.changes {
+            if change.before.as_ref().is_some_and(|before| before.id != change.now.id) {
+                self.interval.exited.extend(change.before.take());
             }
-            step.is_born = step.before.is_none() && measured_us.is_some();
+            change.is_born = change.before.is_none() && measured_us.is_some();
             // Both are in tid order.
-            while next < was_runnable.len() && was_runnable[next].0 < step.now.id.tid {
+            while next < was_runnable.len() && was_runnable[next].0 < change.now.id.tid {
                 next += 1;
             }
-            let was_queued = was_runnable.get(next).filter(|(tid, _)| *tid == step.now.id.tid && step.before.is_some());
+            let was_queued =
+                was_runnable.get(next).filter(|(tid, _)| *tid == change.now.id.tid && change.before.is_some());
             let still_advanced_us =
-                credit(step, measured_us, was_queued.map(|&(_, advanced_us)| advanced_us), self.tick_us);
-            if step.is_queued() {
-                self.advanced_wait_us.push((step.now.id.tid, still_advanced_us));
+                credit(change, measured_us, was_queued.map(|&(_, advanced_us)| advanced_us), self.tick_us);
+            if change.is_queued() {
+                self.advanced_wait_us.push((change.now.id.tid, still_advanced_us));
             }
         }
     }
 }
 
-/// Fills in the step's times, and gives the wait that is now credited ahead of the kernel.
+/// Fills in the change's times, and gives the wait that is now credited ahead of the kernel.
 ///
 /// The kernel credits a wait only when it ends. A thread that is runnable at both ends of an interval, with no
 /// counter moved, has waited all through it, and may never get the credit if it starves to the end.
-fn credit(step: &mut Step, measured_us: Option<u64>, advanced_us: Option<u64>, tick_us: u64) -> u64 {
-    let run_us = step.run_delta_us(tick_us);
+fn credit(change: &mut ThreadChange, measured_us: Option<u64>, advanced_us: Option<u64>, tick_us: u64) -> u64 {
+    let run_us = change.run_delta_us(tick_us);
     // A thread that shows up with far more time than has passed was only found late.
-    let was_found_late = step.is_born && run_us > measured_us.map(|length_us| length_us.saturating_mul(2));
+    let was_found_late = change.is_born && run_us > measured_us.map(|length_us| length_us.saturating_mul(2));
     let Some(length_us) = measured_us.filter(|_| !was_found_late) else {
-        (step.is_born, step.run_us, step.wait_us) = (false, None, None);
+        (change.is_born, change.run_us, change.wait_us) = (false, None, None);
         return 0;
     };
-    step.run_us = run_us;
-    let kernel_wait_us = step.delta(Field::WaitUs);
+    change.run_us = run_us;
+    let kernel_wait_us = change.delta(Field::WaitUs);
     match advanced_us {
-        Some(advanced_us) if step.is_queued() && !step.has_moved() => {
-            step.wait_us = kernel_wait_us.map(|_| length_us);
+        Some(advanced_us) if change.is_queued() && !change.has_moved() => {
+            change.wait_us = kernel_wait_us.map(|_| length_us);
             advanced_us + length_us
         }
         _ => {
-            step.wait_us = kernel_wait_us.map(|wait_us| wait_us.saturating_sub(advanced_us.unwrap_or(0)));
+            change.wait_us = kernel_wait_us.map(|wait_us| wait_us.saturating_sub(advanced_us.unwrap_or(0)));
             0
         }
     }

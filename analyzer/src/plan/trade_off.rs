@@ -5,7 +5,7 @@ use serde::Serialize;
 /// Those for lack of cores come first, in the order in which they are made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Concession {
+pub enum TradeOff {
     ReleaseInPool,
     LoadersInCluster,
     DriverInPool,
@@ -25,7 +25,7 @@ pub enum Concession {
     IsolatedInUse,
 }
 
-impl Concession {
+impl TradeOff {
     pub fn text(self) -> &'static str {
         match self {
             Self::ReleaseInPool => t_str!("Release threads have no core of their own."),

@@ -16,12 +16,12 @@ const LESSER_CORE_PCT: f64 = 12.0;
 const PCT_PER_INTERRUPT_PER_S: f64 = 0.02;
 
 #[derive(Default)]
-pub struct Noise {
+pub struct ForeignLoad {
     load_pct: BTreeMap<u32, f64>,
     interrupts_per_s: BTreeMap<u32, f64>,
 }
 
-impl Noise {
+impl ForeignLoad {
     /// Load that may run on any of `cpus`.
     pub fn add_load(&mut self, cpus: &CpuSet, load_pct: f64) {
         let part_pct = load_pct / cpus.len() as f64;

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use schema::bundle::{Field, Thread};
 
-use super::{spells::Spells, tick::Tick};
-use crate::{model::storage::Tally, thresholds::*};
+use super::{incidents::Incidents, tick::Tick};
+use crate::{ids::ThreadIndex, model::storage::DiskStats, thresholds::*};
 
 /// Loaders are forked anew each epoch, and a finding names only so many.
 const MAX_THREADS: usize = 256;
@@ -26,7 +26,7 @@ const REMOTE_WCHANS: [&str; 11] = [
     "cl_sync_io",
     "cxiWait",
 ];
-/// Likewise for a page or a request, which any kind of storage may owe.
+/// Likewise for a page or a request of any kind of storage.
 #[rustfmt::skip]
 const IO_WCHANS: [&str; 19] = [
     "io_schedule", "folio", "_page", "buffer", "filemap", "blk", "bio_", "dio_", "direct_IO", "iomap", "rq_qos", "wbt_",
@@ -35,7 +35,7 @@ const IO_WCHANS: [&str; 19] = [
 
 /// One thread that waited for storage in one interval.
 pub struct Blocked {
-    pub thread: usize,
+    pub thread: ThreadIndex,
     pub share: f64,
     /// Empty if it is unknown.
     pub wchan: Arc<[u8]>,
@@ -43,9 +43,9 @@ pub struct Blocked {
 }
 
 impl Blocked {
-    /// The block-I/O delay is exact where the kernel keeps it. Elsewhere a sample's state stands for its interval.
-    pub fn of(tick: &Tick, thread: usize, now: &Thread) -> Option<Self> {
-        let delay_ticks = tick.step(thread).and_then(|step| step.delta(Field::BlockIoTicks)).unwrap_or(0);
+    /// The block-I/O delay is exact where the kernel keeps it. Elsewhere a thread in state D counts for its whole interval.
+    pub fn of(tick: &Tick, thread: ThreadIndex, now: &Thread) -> Option<Self> {
+        let delay_ticks = tick.change(thread).and_then(|change| change.delta(Field::BlockIoTicks)).unwrap_or(0);
         let is_seen = is_waiting(now);
         let share = match delay_ticks {
             0 => is_seen.then_some(1.0)?,
@@ -71,46 +71,46 @@ fn has_part(wchan: &[u8], parts: &[&str]) -> bool {
 }
 
 /// What a rank's loaders, or its critical threads, lost in one interval.
-pub struct Moment<'a> {
+pub struct IoWaitSample<'a> {
     pub blocked: &'a [Blocked],
     /// Of the interval, in which any of them was.
     pub share: f64,
     /// Whether no critical thread ran flat out, so that the rank may have been waiting for them.
-    pub is_hungry: bool,
+    pub may_be_starved: bool,
     pub device_pct: Option<f32>,
 }
 
 #[derive(Default)]
-pub struct Holdup {
-    pub blocked: Spells,
+pub struct IoStall {
+    pub blocked: Incidents,
     /// The device's idle time within that, while it was underfed.
-    pub starved: Spells,
+    pub starved: Incidents,
     /// The part of `blocked` in which the rank may have waited, and its device's load is unknown.
-    pub unwatched: Spells,
+    pub unknown_cost: Incidents,
     /// The disk's work in those intervals.
-    pub work: Tally,
+    pub work: DiskStats,
     /// For how long each was blocked, and seen in each place.
-    pub threads: BTreeMap<usize, u64>,
+    pub threads: BTreeMap<ThreadIndex, u64>,
     pub wchans: BTreeMap<Arc<[u8]>, u64>,
     sample_count: u64,
     /// The sum and the count of the readings behind `starved`.
     starved_pcts: (f64, f64),
 }
 
-impl Holdup {
-    pub fn add(&mut self, tick: &Tick, moment: &Moment) {
-        let lost_us = moment.share * tick.length_us();
+impl IoStall {
+    pub fn add(&mut self, tick: &Tick, sample: &IoWaitSample) {
+        let lost_us = sample.share * tick.length_us();
         self.sample_count += 1;
-        self.blocked.add(tick.span(lost_us));
-        match moment.device_pct {
-            Some(pct) if moment.is_hungry && pct <= STARVED_PCT => {
-                self.starved.add(tick.span(lost_us * f64::from(1.0 - pct / 100.0)));
+        self.blocked.add(tick.incident(lost_us));
+        match sample.device_pct {
+            Some(pct) if sample.may_be_starved && pct <= STARVED_PCT => {
+                self.starved.add(tick.incident(lost_us * f64::from(1.0 - pct / 100.0)));
                 self.starved_pcts = (self.starved_pcts.0 + f64::from(pct), self.starved_pcts.1 + 1.0);
             }
-            None if moment.is_hungry => self.unwatched.add(tick.span(lost_us)),
+            None if sample.may_be_starved => self.unknown_cost.add(tick.incident(lost_us)),
             _ => {}
         }
-        for Blocked { thread, share, wchan, .. } in moment.blocked {
+        for Blocked { thread, share, wchan, .. } in sample.blocked {
             let time_us = (share * tick.length_us()) as u64;
             add_bounded(&mut self.threads, thread, time_us, MAX_THREADS);
             if !wchan.is_empty() {
@@ -119,9 +119,9 @@ impl Holdup {
         }
     }
 
-    /// Whether there is more to it than a few samples that met an ordinary read.
+    /// Whether it is too long or too frequent to be a few samples that happened to meet an ordinary read.
     pub fn is_beyond_chance(&self, measured_us: u64) -> bool {
-        let is_long = self.blocked.worst().is_some_and(|span| span.lost_us >= LASTING_US);
+        let is_long = self.blocked.worst().is_some_and(|incident| incident.lost_us >= LASTING_US);
         let is_frequent = self.blocked.lost_us() as f64 >= WARNING_SHARE * measured_us as f64;
         self.sample_count >= LEAST_BLOCKED_SAMPLES && (is_long || is_frequent)
     }
@@ -131,7 +131,7 @@ impl Holdup {
         let least_us = |length_us: u64| {
             DENSE_BLOCKING_US.min(measured_us / 2).max((DENSE_BLOCKING_SHARE * length_us as f64) as u64)
         };
-        self.blocked.spans().iter().any(|span| span.lost_us >= least_us(span.length_us()))
+        self.blocked.list().iter().any(|incident| incident.lost_us >= least_us(incident.length_us()))
     }
 
     /// How busy the device was while it starved.

@@ -4,75 +4,82 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use schema::host::Role;
 
-use super::{cast::Cast, spells::Spells, tick::Tick};
-use crate::{model::Model, thresholds::*};
+use super::{incidents::Incidents, tick::Tick};
+use crate::{
+    ids::{RankIndex, ThreadIndex},
+    model::Model,
+    thresholds::*,
+};
 
 /// A thread shows a handful of these; a damaged bundle could show any number.
 const MAX_SLEEPS: usize = 64;
 
 /// One for each rank whose device's load is known.
-pub struct Feeding(pub Vec<Feed>);
+pub struct DeviceIdle(pub Vec<RankIdle>);
 
 #[derive(Default)]
-pub struct Feed {
-    /// A position in the model's ranks.
-    pub rank: usize,
-    pub threads: Vec<usize>,
+pub struct RankIdle {
+    pub rank: RankIndex,
+    pub threads: Vec<ThreadIndex>,
     /// Whether its threads or its device were ever busy.
     pub has_worked: bool,
     /// By the thread that ran flat out. The loss is the device's idle time, as it is of `stalls`.
-    pub saturated: BTreeMap<usize, Spells>,
-    pub stalls: Spells,
+    pub saturated: BTreeMap<ThreadIndex, Incidents>,
+    pub stalls: Incidents,
     /// For how long in those stalls each thread was seen sleeping in each place.
     pub sleeps: BTreeMap<Sleep, u64>,
     /// The time in them at which a loader of the rank was blocked.
     pub loader_blocked_us: u64,
-    loaders: Vec<usize>,
+    loaders: Vec<ThreadIndex>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sleep {
-    pub thread: usize,
+    pub thread: ThreadIndex,
     pub state: char,
     pub wchan: Arc<[u8]>,
 }
 
-impl Feeding {
-    pub fn new(model: &Model, cast: &Cast) -> Self {
+impl DeviceIdle {
+    pub fn new(model: &Model) -> Self {
         let is_read = |&device: &u32| !model.device_timeline.utilisation(device).is_empty();
-        let ranks = model.jobs.ranks.iter().enumerate().filter(|(_, rank)| rank.devices.iter().any(is_read));
-        let feeds = ranks.map(|(position, rank)| {
-            let is_loader = |&thread: &usize| {
+        let ranks = model.jobs.ranks.iter_enumerated().filter(|(_, rank)| rank.devices.iter().any(is_read));
+        let by_rank = ranks.map(|(position, rank)| {
+            let is_loader = |&thread: &ThreadIndex| {
                 model.jobs.roles[thread] == Some(Role::Loader)
-                    && model.jobs.members[cast.process_of[thread]].rank == Some(position)
+                    && model.jobs.members[model.process_of(thread)].rank == Some(position)
             };
             let mut readings = rank.devices.iter().flat_map(|&device| model.device_timeline.utilisation(device));
-            Feed {
+            RankIdle {
                 rank: position,
-                threads: cast.dispatchers(model).filter(|&thread| cast.process_of[thread] == rank.process).collect(),
-                loaders: cast.key.iter().copied().filter(is_loader).collect(),
+                threads: model
+                    .key_threads
+                    .dispatchers()
+                    .filter(|&thread| model.process_of(thread) == rank.process)
+                    .collect(),
+                loaders: model.key_threads.all.iter().copied().filter(is_loader).collect(),
                 has_worked: readings.any(|&(_, pct)| pct >= WORKING_DEVICE_PCT),
-                ..Feed::default()
+                ..RankIdle::default()
             }
         });
-        Self(feeds.collect())
+        Self(by_rank.collect())
     }
 
     pub fn add(&mut self, tick: &Tick) {
-        self.0.iter_mut().for_each(|feed| feed.add(tick));
+        self.0.iter_mut().for_each(|idle| idle.add(tick));
     }
 }
 
-impl Feed {
+impl RankIdle {
     fn add(&mut self, tick: &Tick) {
-        let steps = || self.threads.iter().filter_map(|&thread| Some((thread, tick.step(thread)?)));
-        let demand: f64 = steps().map(|(_, step)| tick.share(step.run_us) + tick.share(step.wait_us)).sum();
+        let changes = || self.threads.iter().filter_map(|&thread| Some((thread, tick.change(thread)?)));
+        let demand: f64 = changes().map(|(_, change)| tick.share(change.run_us) + tick.share(change.wait_us)).sum();
         self.has_worked |= demand >= BUSY_SHARE;
         let (start_us, end_us) = (tick.interval.start_us, tick.interval.end_us);
         let Some(busy_pct) = tick.device_pct(self.rank, start_us.midpoint(end_us)) else { return };
-        let idle_span = |busy_pct: f32| tick.span(tick.length_us() * f64::from(1.0 - busy_pct / 100.0));
-        for (thread, step) in steps().filter(|_| busy_pct <= UNDERFED_PCT) {
-            if tick.share(step.run_us) >= SATURATED_SHARE && tick.share(step.wait_us) < WARNING_SHARE {
+        let idle_span = |busy_pct: f32| tick.incident(tick.length_us() * f64::from(1.0 - busy_pct / 100.0));
+        for (thread, change) in changes().filter(|_| busy_pct <= UNDERFED_PCT) {
+            if tick.share(change.run_us) >= SATURATED_SHARE && tick.share(change.wait_us) < WARNING_SHARE {
                 self.saturated.entry(thread).or_default().add(idle_span(busy_pct));
             }
         }
@@ -82,9 +89,9 @@ impl Feed {
             .into_iter()
             .filter_map(|at_us| tick.device_pct(self.rank, at_us))
             .fold(busy_pct, f32::min);
-        let is_blocked = |thread: usize| tick.now(thread).is_some_and(|now| now.state() == Some('D'));
-        let is_stuck = |&thread: &usize| {
-            is_blocked(thread) && tick.step(thread).is_none_or(|step| tick.share(step.run_us) < BUSY_SHARE)
+        let is_blocked = |thread: ThreadIndex| tick.now(thread).is_some_and(|now| now.state() == Some('D'));
+        let is_stuck = |&thread: &ThreadIndex| {
+            is_blocked(thread) && tick.change(thread).is_none_or(|change| tick.share(change.run_us) < BUSY_SHARE)
         };
         let lives = self.threads.iter().any(|&thread| tick.now(thread).is_some());
         if lives && least_pct <= IDLE_DEVICE_PCT && (demand <= QUIET_SHARE || self.threads.iter().any(is_stuck)) {

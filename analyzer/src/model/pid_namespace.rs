@@ -1,4 +1,4 @@
-//! Where the recorder stood, which decides what its PIDs mean.
+//! The PID namespace that the recorder saw, which decides what its PIDs mean.
 
 use schema::bundle::Header;
 
@@ -6,7 +6,7 @@ use super::processes::Processes;
 use crate::replay::facts::HostFacts;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Viewpoint {
+pub enum PidNamespace {
     /// On the host, in its PID namespace.
     Host,
     /// It read the host's /proc through `--root`, while its vendor tools ran somewhere else.
@@ -15,7 +15,7 @@ pub enum Viewpoint {
     Container,
 }
 
-impl Viewpoint {
+impl PidNamespace {
     pub fn of(header: &Header, facts: &HostFacts, processes: &Processes) -> Self {
         // The kernel gives the first PID namespace this fixed number, and shows its own threads only there.
         const HOST_NAMESPACE: &str = "pid:[4026531836]";

@@ -1,20 +1,20 @@
-//! What one thread met on some CPUs over some stretches of time.
+//! Who competed with one thread for some CPUs, when, and what it cost the thread.
 
 use std::collections::BTreeMap;
 
 use schema::host::CpuSet;
 
 use super::{
+    incidents::{Incident, Incidents},
     occupancy::{Holder, Occupant},
-    spells::{Span, Spells},
 };
 
 /// Beyond this many holders, the lesser half is counted as unseen.
 const MAX_HOLDERS: usize = 512;
 
 #[derive(Clone, Default)]
-pub struct Encounter {
-    pub spells: Spells,
+pub struct Contention {
+    pub incidents: Incidents,
     pub blame: BTreeMap<Holder, Blame>,
     /// The thread's own mask, as it was in the worst interval.
     pub mask: CpuSet,
@@ -30,9 +30,9 @@ pub struct Blame {
     /// Its part of the loss.
     pub lost_us: f64,
     pub run_us: f64,
-    /// The part of `run_us` that rests on where it was last seen.
+    /// The part of `run_us` that is inferred from its last CPU, since it may also run elsewhere.
     pub inferred_us: f64,
-    /// The latest, and by choice one that held it to these CPUs.
+    /// Its latest mask that confined it to these CPUs, or else its latest.
     pub mask: CpuSet,
 }
 
@@ -42,10 +42,10 @@ impl Blame {
     }
 }
 
-impl Encounter {
-    pub fn note(&mut self, span: Span, mask: &CpuSet, cpus: &CpuSet) {
-        self.spells.add(span);
-        self.place(span.lost_us, mask, cpus);
+impl Contention {
+    pub fn note(&mut self, incident: Incident, mask: &CpuSet, cpus: &CpuSet) {
+        self.incidents.add(incident);
+        self.place(incident.lost_us, mask, cpus);
     }
 
     fn place(&mut self, worst_us: u64, mask: &CpuSet, cpus: &CpuSet) {
@@ -82,7 +82,7 @@ impl Encounter {
     }
 
     pub fn absorb(&mut self, other: &Self) {
-        self.spells.absorb(&other.spells);
+        self.incidents.absorb(&other.incidents);
         other.blame.iter().for_each(|(&holder, blame)| self.add_blame(holder, blame));
         self.place(other.worst_us, &other.mask, &other.cpus);
         self.full_us += other.full_us;

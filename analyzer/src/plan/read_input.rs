@@ -1,4 +1,4 @@
-//! Reduces the model to what a plan needs.
+//! Reduces an analysis to what a plan needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,9 +7,15 @@ use schema::{
     bundle::{Field, TaskId, keys::process as key},
     host::{CpuSet, Role},
 };
+use typed_index_collections::TiVec;
 
-use super::situation::{Bystander, DeviceSite, DriverQueue, Interrupt, RankSite, Situation, Task};
+use super::{
+    input::{DeviceInput, DriverQueue, Interrupt, OtherProcess, PlanInput, RankInput, Task},
+    request::PlanRequest,
+};
 use crate::{
+    analysis::Analysis,
+    ids::{PlanRankIndex, ProcessIndex, ThreadIndex},
     model::{
         Model,
         activity::share_pct,
@@ -26,22 +32,27 @@ use crate::{
 const HIDDEN_LOAD_PCT: f64 = 30.0;
 const WORKQUEUES: &str = "sys/devices/virtual/workqueue";
 
-pub struct Survey<'a> {
-    pub model: &'a Model,
-    pub evidence: &'a Evidence,
-    pub verdict: &'a Verdict,
+pub struct InputReader<'a> {
+    model: &'a Model,
+    evidence: &'a Evidence,
+    verdict: &'a Verdict,
     /// Nodes by device, as the user gives them.
-    pub device_nodes: BTreeMap<u32, u32>,
+    device_nodes: BTreeMap<u32, u32>,
 }
 
-impl Survey<'_> {
-    pub fn situation(&self) -> Result<Situation> {
-        let ranks: Vec<RankSite> = self.model.jobs.ranks.iter().filter_map(|rank| self.rank(rank)).collect();
-        Ok(Situation {
+impl<'a> InputReader<'a> {
+    pub fn new(Analysis { model, evidence, verdict, .. }: &'a Analysis, request: &PlanRequest) -> Self {
+        Self { model, evidence, verdict, device_nodes: request.device_nodes.iter().copied().collect() }
+    }
+
+    pub fn input(&self) -> Result<PlanInput> {
+        let ranks: TiVec<PlanRankIndex, RankInput> =
+            self.model.jobs.ranks.iter().filter_map(|rank| self.rank(rank)).collect();
+        Ok(PlanInput {
             machine: self.model.hardware.machine.clone(),
             devices: self.devices()?,
             driver_queues: self.driver_queues(),
-            bystanders: self.bystanders(&ranks),
+            other_processes: self.other_processes(&ranks.raw),
             interrupts: self.interrupts(),
             hidden_load_pct: self.hidden_load_pct(),
             ranks,
@@ -50,11 +61,11 @@ impl Survey<'_> {
 
     /// The cpuset that a job started from here would get: the recorder's own.
     pub fn own_cpuset(&self) -> CpuSet {
-        let recorder = self.model.processes.list.iter().position(|process| process.is_recorder);
+        let recorder = self.model.processes.list.position(|process| process.is_recorder);
         recorder.map_or_else(|| self.model.hardware.machine.online.clone(), |process| self.cpuset(process))
     }
 
-    fn devices(&self) -> Result<Vec<DeviceSite>> {
+    fn devices(&self) -> Result<Vec<DeviceInput>> {
         let hardware = &self.model.hardware;
         for (&device, &node) in &self.device_nodes {
             ensure!(hardware.devices.with_id(device).is_some(), "--device-node: there is no device {device}");
@@ -74,7 +85,7 @@ impl Survey<'_> {
         let site = |device: &Device| {
             let first_local_node = || hardware.machine.nodes_of(device.local_cpus.as_ref()?).iter().next();
             let node = self.device_nodes.get(&device.id).copied().or(device.node).or_else(first_local_node);
-            DeviceSite {
+            DeviceInput {
                 id: device.id,
                 node,
                 is_ascend: device.vendor == Vendor::Ascend,
@@ -84,7 +95,7 @@ impl Survey<'_> {
         Ok(devices.into_iter().map(site).collect())
     }
 
-    fn cpuset(&self, process: usize) -> CpuSet {
+    fn cpuset(&self, process: ProcessIndex) -> CpuSet {
         let online = &self.model.hardware.machine.online;
         let recorded = self.model.processes.list[process].facts.text(key::CPUSET_CPUS);
         let cpuset = recorded.and_then(|text| text.parse::<CpuSet>().ok()).map(|cpus| cpus.intersection(online));
@@ -92,11 +103,11 @@ impl Survey<'_> {
     }
 
     /// The process's living threads, each with its position in the model.
-    fn tasks(&self, position: usize) -> impl Iterator<Item = (usize, Task)> {
+    fn tasks(&self, position: ProcessIndex) -> impl Iterator<Item = (ThreadIndex, Task)> {
         let (model, cpuset) = (self.model, self.cpuset(position));
         let threads = &model.processes.list[position].threads;
         let process = model.activity.threads[threads[0]].thread.id;
-        let is_living = |&&thread: &&usize| {
+        let is_living = |&&thread: &&ThreadIndex| {
             let totals = &model.activity.threads[thread];
             totals.exited_us.is_none() && totals.thread.state() != Some('Z')
         };
@@ -117,18 +128,18 @@ impl Survey<'_> {
     }
 
     /// Without the driver's threads, which have places of their own in whichever process they are.
-    fn own_tasks(&self, position: usize) -> impl Iterator<Item = Task> {
+    fn own_tasks(&self, position: ProcessIndex) -> impl Iterator<Item = Task> {
         self.tasks(position).map(|(_, task)| task).filter(|task| queue_of(task).is_none())
     }
 
-    fn rank(&self, rank: &Rank) -> Option<RankSite> {
+    fn rank(&self, rank: &Rank) -> Option<RankInput> {
         let model = self.model;
         let mut tasks = self.own_tasks(rank.process);
         let memory = self.evidence.memory.get(&rank.process).cloned().unwrap_or_default();
         let in_bytes = |by_node: BTreeMap<u32, u64>| {
             by_node.into_iter().map(|(node, kib)| (node, kib.saturating_mul(1024))).collect()
         };
-        let mut site = RankSite {
+        let mut site = RankInput {
             is_running: true,
             job: rank.job,
             number: rank.global_rank,
@@ -137,7 +148,7 @@ impl Survey<'_> {
             main: tasks.next().filter(|task| task.id == task.process)?,
             private_bytes: in_bytes(memory.private_kib),
             shared_bytes: in_bytes(memory.shared_kib),
-            ..RankSite::default()
+            ..RankInput::default()
         };
         let dormant = self.dormant_autograd_threads(rank.process);
         for task in tasks {
@@ -148,7 +159,7 @@ impl Survey<'_> {
             }
         }
         site.dispatchers.sort_by_key(Task::takes_turns_with_main);
-        let works_for_rank = |&process: &usize| {
+        let works_for_rank = |&process: &ProcessIndex| {
             model.jobs.rank_of(process).is_some_and(|owner| owner.process == rank.process)
                 && !model.processes.list[process].is_recorder
         };
@@ -158,8 +169,9 @@ impl Survey<'_> {
     }
 
     /// PyTorch starts one for every visible device, and only that of the rank's own device ever works.
-    fn dormant_autograd_threads(&self, process: usize) -> BTreeSet<TaskId> {
-        let lifetime_run_us = |thread: usize| self.model.activity.threads[thread].thread.get(Field::RunUs).unwrap_or(0);
+    fn dormant_autograd_threads(&self, process: ProcessIndex) -> BTreeSet<TaskId> {
+        let lifetime_run_us =
+            |thread: ThreadIndex| self.model.activity.threads[thread].thread.get(Field::RunUs).unwrap_or(0);
         let threads = self.tasks(process).filter(|(_, task)| task.takes_turns_with_main());
         let threads: Vec<(TaskId, u64)> = threads.map(|(thread, task)| (task.id, lifetime_run_us(thread))).collect();
         let most_us = threads.iter().map(|&(_, run_us)| run_us).max().unwrap_or(0);
@@ -169,13 +181,13 @@ impl Survey<'_> {
     fn driver_queues(&self) -> Vec<DriverQueue> {
         let (model, facts) = (self.model, &self.model.hardware.facts);
         let mut queues = BTreeMap::<u32, DriverQueue>::new();
-        let has_queue = |&process: &usize| {
+        let has_queue = |&process: &ProcessIndex| {
             model.processes.list[process]
                 .threads
                 .iter()
                 .any(|&thread| model.jobs.roles[thread] == Some(Role::DriverQueue))
         };
-        for (_, task) in (0..model.processes.list.len()).filter(has_queue).flat_map(|process| self.tasks(process)) {
+        for (_, task) in model.processes.list.keys().filter(has_queue).flat_map(|process| self.tasks(process)) {
             // The kernel refuses a mask for a workqueue's rescuer; the workqueue's own file sets it.
             let is_rescuer =
                 task.name.starts_with(b"kworker/") || task.name.ends_with(b"_wq") || task.name.ends_with(b"_w");
@@ -198,15 +210,16 @@ impl Survey<'_> {
         queues.into_iter().map(|(device, queue)| DriverQueue { device, ..queue }).collect()
     }
 
-    fn bystanders(&self, ranks: &[RankSite]) -> Vec<Bystander> {
+    fn other_processes(&self, ranks: &[RankInput]) -> Vec<OtherProcess> {
         let (processes, jobs) = (&self.model.processes, &self.model.jobs);
-        let launchers: BTreeSet<usize> = jobs.ranks.iter().flat_map(|rank| processes.lineage(rank.process)).collect();
+        let launchers: BTreeSet<ProcessIndex> =
+            jobs.ranks.iter().flat_map(|rank| processes.lineage(rank.process)).collect();
         let problems = self.verdict.findings.iter().filter(|finding| finding.severity > Severity::Note);
         let culprits =
             problems.filter(|finding| !finding.rule.is_beyond_binding()).flat_map(|finding| &finding.culprits);
-        let blamed: BTreeSet<(usize, bool)> =
-            culprits.map(|culprit| (self.evidence.cast.process_of[culprit.thread], culprit.is_short_lived)).collect();
-        let bystander = |(position, process): (usize, &Process)| {
+        let blamed: BTreeSet<(ProcessIndex, bool)> =
+            culprits.map(|culprit| (self.model.process_of(culprit.thread), culprit.is_short_lived)).collect();
+        let other_process = |(position, process): (ProcessIndex, &Process)| {
             if process.is_kernel || process.is_recorder || jobs.members[position].rank.is_some() {
                 return None;
             }
@@ -216,9 +229,9 @@ impl Survey<'_> {
             let is_blamed = (has_brief_children || blamed.contains(&(position, false))) && process.pid != 1;
             let matters = is_blamed || job.is_some() && tasks.first()?.role == Some(Role::Main);
             let starts_ranks = launchers.contains(&position);
-            (!tasks.is_empty()).then_some(Bystander { tasks, job, matters, starts_ranks, has_brief_children })
+            (!tasks.is_empty()).then_some(OtherProcess { tasks, job, matters, starts_ranks, has_brief_children })
         };
-        processes.list.iter().enumerate().filter_map(bystander).collect()
+        processes.list.iter_enumerated().filter_map(other_process).collect()
     }
 
     fn interrupts(&self) -> Vec<Interrupt> {

@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 use schema::host::{CpuSet, Role};
 
 use super::{
-    concession::Concession,
     division::Part,
+    foreign_load::ForeignLoad,
+    input::{RankInput, Task, demand_pct},
     layout::{Layout, first_filled, overlap, singles, union_of},
     loaders::LoaderRoom,
-    noise::Noise,
-    situation::{RankSite, Task, demand_pct},
+    trade_off::TradeOff,
 };
 use crate::thresholds::INTERRUPTS_PER_S;
 
@@ -25,7 +25,7 @@ const POOL_CORES_BESIDE_RELEASE: usize = 4;
 const DISTURBING_PCT: f64 = 20.0;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Lanes {
+pub struct RoleMasks {
     pub main: CpuSet,
     /// By position in [`RankSite::dispatchers`].
     pub dispatch: Vec<CpuSet>,
@@ -40,35 +40,36 @@ pub struct Lanes {
     pub pool: CpuSet,
     /// The pool less the place that is kept quiet for the main thread. It can be empty.
     pub background: CpuSet,
-    pub concessions: BTreeSet<Concession>,
+    pub trade_offs: BTreeSet<TradeOff>,
 }
 
-pub struct Request<'a> {
-    pub rank: &'a RankSite,
+pub struct RankRequest<'a> {
+    pub rank: &'a RankInput,
     pub part: &'a Part,
     /// The present mask of each driver queue.
     pub drivers: Vec<CpuSet>,
     /// The present mask of the device's interrupts, if they are to be placed.
     pub interrupts: Option<CpuSet>,
     /// The present masks of the other things that the plan puts into the background.
-    pub guests: &'a [CpuSet],
+    pub moved_masks: &'a [CpuSet],
     pub pins_main: bool,
     /// False where nothing but the main thread's mask would show the next plan which node is the rank's.
     pub main_may_spill: bool,
 }
 
-pub fn arrange(layout: &Layout, noise: &Noise, request: &Request) -> Lanes {
-    let mut arranger = Arranger { layout, noise, request, free: request.part.cpus.clone(), lanes: Lanes::default() };
-    let dispatch = arranger.place_dispatchers();
-    let main = arranger.place_main();
-    let drivers: Vec<_> = request.drivers.iter().map(|now| arranger.place_driver(now)).collect();
-    let interrupts = request.interrupts.as_ref().and_then(|now| arranger.take_core(now, POOL_CORES_BESIDE_INTERRUPTS));
-    let release = arranger.place_release();
-    arranger.fill_pool(Apart { main, dispatch, drivers, interrupts, release })
+pub fn divide_share(layout: &Layout, load: &ForeignLoad, request: &RankRequest) -> RoleMasks {
+    let mut builder =
+        MaskBuilder { layout, load, request, free: request.part.cpus.clone(), masks: RoleMasks::default() };
+    let dispatch = builder.place_dispatchers();
+    let main = builder.place_main();
+    let drivers: Vec<_> = request.drivers.iter().map(|now| builder.place_driver(now)).collect();
+    let interrupts = request.interrupts.as_ref().and_then(|now| builder.take_core(now, POOL_CORES_BESIDE_INTERRUPTS));
+    let release = builder.place_release();
+    builder.fill_pool(Dedicated { main, dispatch, drivers, interrupts, release })
 }
 
 /// The places that were set aside. `None` stays in the pool.
-struct Apart {
+struct Dedicated {
     main: Option<CpuSet>,
     dispatch: Vec<Option<CpuSet>>,
     drivers: Vec<Option<CpuSet>>,
@@ -76,17 +77,17 @@ struct Apart {
     release: Option<CpuSet>,
 }
 
-struct Arranger<'a> {
+struct MaskBuilder<'a> {
     layout: &'a Layout<'a>,
-    noise: &'a Noise,
-    request: &'a Request<'a>,
+    load: &'a ForeignLoad,
+    request: &'a RankRequest<'a>,
     free: CpuSet,
-    lanes: Lanes,
+    masks: RoleMasks,
 }
 
-impl Arranger<'_> {
-    fn concede(&mut self, concession: Concession, applies: bool) {
-        self.lanes.concessions.extend(applies.then_some(concession));
+impl MaskBuilder<'_> {
+    fn give_up(&mut self, trade_off: TradeOff, applies: bool) {
+        self.masks.trade_offs.extend(applies.then_some(trade_off));
     }
 
     /// Takes one of `places` if more than `kept` of them are free.
@@ -94,7 +95,7 @@ impl Arranger<'_> {
         if places.len() <= kept {
             return None;
         }
-        let place = places.remove(self.noise.quietest(self.layout, &places, |place| is_on(now, place)));
+        let place = places.remove(self.load.quietest(self.layout, &places, |place| is_on(now, place)));
         self.free = self.free.difference(&place);
         Some(place)
     }
@@ -119,8 +120,8 @@ impl Arranger<'_> {
                 false if has_cores => self.take_core(&task.allowed, 1),
                 false => self.take_cpu(&task.allowed, 1),
             };
-            self.concede(
-                if yields(task) { Concession::BackwardInPool } else { Concession::DispatchShares },
+            self.give_up(
+                if yields(task) { TradeOff::BackwardInPool } else { TradeOff::DispatchShares },
                 place.is_none(),
             );
             places.push(place);
@@ -130,25 +131,25 @@ impl Arranger<'_> {
 
     fn place_main(&mut self) -> Option<CpuSet> {
         let place = self.request.pins_main.then(|| self.take_core(&self.request.rank.main.allowed, 1))?;
-        self.concede(Concession::MainNotPinned, place.is_none());
+        self.give_up(TradeOff::MainNotPinned, place.is_none());
         place
     }
 
     fn place_driver(&mut self, now: &CpuSet) -> Option<CpuSet> {
         let place = self.take_core(now, POOL_CORES_BESIDE_DRIVER).or_else(|| self.take_cpu(now, 2));
-        self.concede(Concession::DriverInPool, place.is_none());
+        self.give_up(TradeOff::DriverInPool, place.is_none());
         place
     }
 
     fn place_release(&mut self) -> Option<CpuSet> {
         let task = self.request.rank.helpers.iter().find(|task| task.role == Some(Role::Release))?;
         let place = self.take_core(&task.allowed, POOL_CORES_BESIDE_RELEASE);
-        self.concede(Concession::ReleaseInPool, place.is_none());
+        self.give_up(TradeOff::ReleaseInPool, place.is_none());
         place
     }
 
-    fn fill_pool(mut self, apart: Apart) -> Lanes {
-        let Request { rank, part, .. } = self.request;
+    fn fill_pool(mut self, apart: Dedicated) -> RoleMasks {
+        let RankRequest { rank, part, .. } = self.request;
         let pool = self.free.clone();
         let dispatch_cpus = union_of(apart.dispatch.iter().flatten().chain(&apart.main));
         let beside_dispatch = self.layout.with_clusters(&dispatch_cpus);
@@ -161,8 +162,8 @@ impl Arranger<'_> {
         };
         let background = pool.difference(&quiet);
         let behind_main = first_filled([background.clone()]).unwrap_or_else(|| pool.clone());
-        let annex = if rank.loaders.is_empty() { &CpuSet::default() } else { &part.annex };
-        let loaders = LoaderRoom::new(self.layout, self.noise, &behind_main, &near, annex).fit(&rank.loaders);
+        let spare = if rank.loaders.is_empty() { &CpuSet::default() } else { &part.spare };
+        let loaders = LoaderRoom::new(self.layout, self.load, &behind_main, &near, spare).fit(&rank.loaders);
         let others = self.spread_others(&pool);
 
         // The next epoch's workers inherit this mask, and will need the room that these did.
@@ -171,22 +172,19 @@ impl Arranger<'_> {
 
         let has_loaders = !rank.loaders.is_empty();
         let in_cluster = overlap(&loaders, &beside_dispatch);
-        self.concede(Concession::LoadersInCluster, has_loaders && in_cluster);
-        self.concede(
-            Concession::LoadersBesideMain,
-            has_loaders && overlap(&loaders, &self.layout.with_siblings(&quiet)),
-        );
-        self.concede(Concession::LoadersShort, demand_pct(&rank.loaders) > 100.0 * loaders.len() as f64);
-        self.concede(Concession::PoolShort, self.pool_demand_pct() > 100.0 * others.len() as f64);
-        let is_disturbed = |place: &CpuSet| self.noise.pct(place) >= DISTURBING_PCT;
-        self.concede(Concession::Disturbed, apart.dispatch.iter().flatten().chain([&quiet]).any(is_disturbed));
+        self.give_up(TradeOff::LoadersInCluster, has_loaders && in_cluster);
+        self.give_up(TradeOff::LoadersBesideMain, has_loaders && overlap(&loaders, &self.layout.with_siblings(&quiet)));
+        self.give_up(TradeOff::LoadersShort, demand_pct(&rank.loaders) > 100.0 * loaders.len() as f64);
+        self.give_up(TradeOff::PoolShort, self.pool_demand_pct() > 100.0 * others.len() as f64);
+        let is_disturbed = |place: &CpuSet| self.load.pct(place) >= DISTURBING_PCT;
+        self.give_up(TradeOff::Disturbed, apart.dispatch.iter().flatten().chain([&quiet]).any(is_disturbed));
 
         // Queue tasks without a place of their own at least stay off each other's CPU.
         let mut shared_cpus = [singles(&quiet.intersection(&pool)), singles(&background)].concat().into_iter().cycle();
         let drivers = apart.drivers.into_iter().filter_map(|place| place.or_else(|| shared_cpus.next())).collect();
         let last_cpu = || behind_main.iter().last().into_iter().collect();
-        Lanes {
-            main: apart.main.unwrap_or_else(|| self.without_floods(&inherited, &quiet)),
+        RoleMasks {
+            main: apart.main.unwrap_or_else(|| self.without_interrupt_cpus(&inherited, &quiet)),
             dispatch: apart.dispatch.into_iter().map(|place| place.unwrap_or_else(|| pool.clone())).collect(),
             release: apart.release.unwrap_or_else(|| pool.clone()),
             interrupts: self.request.interrupts.as_ref().map(|_| apart.interrupts.unwrap_or_else(last_cpu)),
@@ -195,36 +193,36 @@ impl Arranger<'_> {
             others,
             pool,
             background,
-            concessions: self.lanes.concessions,
+            trade_offs: self.masks.trade_offs,
         }
     }
 
-    /// The core, or in a pool of one core the CPU, that loaders and guests leave to the main thread.
-    fn quiet_place(&self, near: &CpuSet, apart: &Apart) -> CpuSet {
+    /// The core, or in a pool of one core the CPU, that loaders and moved work leave to the main thread.
+    fn quiet_place(&self, near: &CpuSet, apart: &Dedicated) -> CpuSet {
         let pool = &self.free;
         let mut places = if self.layout.cores_in(pool).len() > 1 { self.layout.cores_in(pool) } else { singles(pool) };
         // Loaders have least use for the cores beside dispatch.
-        let is_choice = |place: &CpuSet| overlap(place, near) && self.noise.pct(place) < DISTURBING_PCT;
+        let is_choice = |place: &CpuSet| overlap(place, near) && self.load.pct(place) < DISTURBING_PCT;
         if places.iter().any(is_choice) {
             places.retain(is_choice);
         }
         // A mask that loaders only inherited is no choice to keep, and their successors would not show it.
-        let RankSite { main, loaders, .. } = self.request.rank;
+        let RankInput { main, loaders, .. } = self.request.rank;
         let loaders = loaders.iter().map(|task| &task.allowed).filter(|mask| **mask != main.allowed);
-        let masks = loaders.chain(self.request.guests).chain(&self.request.interrupts);
+        let masks = loaders.chain(self.request.moved_masks).chain(&self.request.interrupts);
         let crowded = union_of(masks.filter(|mask| !pool.is_subset(mask)));
         let pooled_driver = self.request.drivers.iter().zip(&apart.drivers).find(|(_, place)| place.is_none());
         let pooled_driver =
             pooled_driver.map(|(now, _)| now).filter(|now| places.iter().any(|place| is_on(now, place)));
         let is_in_use =
             |place: &CpuSet| pooled_driver.map_or_else(|| !overlap(place, &crowded), |now| is_on(now, place));
-        places.swap_remove(self.noise.quietest(self.layout, &places, is_in_use))
+        places.swap_remove(self.load.quietest(self.layout, &places, is_in_use))
     }
 
     /// The scheduler steers a thread round another, but hardly round interrupts.
-    fn without_floods(&self, mask: &CpuSet, quiet: &CpuSet) -> CpuSet {
+    fn without_interrupt_cpus(&self, mask: &CpuSet, quiet: &CpuSet) -> CpuSet {
         let now = &self.request.rank.main.allowed;
-        let without = |part: f64| mask.difference(&self.noise.flooded(part * INTERRUPTS_PER_S).difference(quiet));
+        let without = |part: f64| mask.difference(&self.load.flooded(part * INTERRUPTS_PER_S).difference(quiet));
         // The present mask stands while its gaps take some interrupts and its CPUs take no flood.
         if without(0.25).is_subset(now) && now.is_subset(&without(1.0)) { now.clone() } else { without(0.5) }
     }
@@ -233,9 +231,9 @@ impl Arranger<'_> {
         demand_pct(self.request.rank.helpers.iter().chain([&self.request.rank.main]))
     }
 
-    /// A thread pool that overfills the pool spills into the annex.
+    /// A thread pool that overfills the pool spills onto the spare CPUs.
     fn spread_others(&self, pool: &CpuSet) -> CpuSet {
-        let wide = pool.union(&self.request.part.annex);
+        let wide = pool.union(&self.request.part.spare);
         let others = || self.request.rank.helpers.iter().filter(|task| task.role != Some(Role::Release));
         let all_have = |cpus: &CpuSet| others().all(|task| task.allowed == *cpus);
         let is_spilled = all_have(&wide) && self.request.rank.main.allowed != wide;

@@ -1,0 +1,27 @@
+//! All that is concluded from one window of one recording. Commands and views only read it.
+
+use anyhow::Result;
+
+use crate::{
+    model::{Model, Scope, evidence::Evidence, marks::Marks, storage::Storage},
+    replay::recording::Recording,
+    rules::Verdict,
+};
+
+pub struct Analysis {
+    pub model: Model,
+    pub evidence: Evidence,
+    pub storage: Storage,
+    pub marks: Marks,
+    pub verdict: Verdict,
+}
+
+impl Analysis {
+    pub fn new(recording: Recording, scope: &Scope) -> Result<Self> {
+        let model = Model::load(recording, scope)?;
+        let (evidence, storage) = (Evidence::gather(&model)?, Storage::load(&model)?);
+        let marks = Marks::load(&model.recording, model.window)?;
+        let verdict = Verdict::of_recording(&model, &evidence, &storage);
+        Ok(Self { model, evidence, storage, marks, verdict })
+    }
+}

@@ -1,0 +1,156 @@
+//! Each critical thread's waits for a CPU, as incidents, each with those who held the CPU meanwhile.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem::take,
+};
+
+use schema::host::{CpuSet, Role};
+
+use super::{
+    contention::{Blame, Contention},
+    occupancy::{Holder, Occupant, occupants},
+    quotas::Quotas,
+    tick::{Tick, cpus_of},
+};
+use crate::{
+    format::stem,
+    ids::{ProcessIndex, ThreadIndex},
+    model::Model,
+    replay::threads::ThreadChange,
+    thresholds::{
+        BACKGROUND_SHARE, BURST_FACTOR, FULL_IDLE_SHARE, INCIDENT_GAP_US, INCIDENT_SHARE, NOTE_INCIDENT_US, NOTE_SHARE,
+    },
+};
+
+/// For one thread. Beyond this, the mildest joins the background.
+const MAX_CAUSES: usize = 16;
+
+#[derive(Default)]
+pub struct RunQueueWaits(BTreeMap<ThreadIndex, ThreadWaits>);
+
+/// What was most to blame. A program that comes back under a new PID is the same cause.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Culprit {
+    Program { name: String, role: Option<Role>, is_in_job: bool },
+    Other(Holder),
+}
+
+#[derive(Default)]
+struct ThreadWaits {
+    open: Contention,
+    incidents: BTreeMap<Culprit, Contention>,
+    /// Kept apart, so that an hour of noise cannot outvote the culprit of ten seconds.
+    background: Contention,
+}
+
+impl RunQueueWaits {
+    pub fn add(&mut self, tick: &Tick, quotas: &mut Quotas) {
+        let mut occupants_by_cpus = HashMap::new();
+        for &thread in &tick.model.key_threads.critical {
+            let Some(change) = tick.change(thread).filter(|change| tick.share(change.wait_us) >= BACKGROUND_SHARE)
+            else {
+                continue;
+            };
+            let wait_us = quotas.take_throttled_part(tick, thread, change.wait_us.unwrap_or(0) as f64);
+            let share = wait_us / tick.length_us();
+            let Some((cpus, is_full)) = contested_cpus(tick, change).filter(|_| share >= BACKGROUND_SHARE) else {
+                continue;
+            };
+            let waits = self.0.entry(thread).or_default();
+            let has_ended =
+                waits.open.incidents.extent().is_some_and(|open| open.to_us + INCIDENT_GAP_US < tick.interval.start_us);
+            if has_ended {
+                waits.close(tick.model);
+            }
+            let contention = if share >= INCIDENT_SHARE { &mut waits.open } else { &mut waits.background };
+            contention.note(tick.incident(wait_us), &change.now.allowed, &cpus);
+            contention.full_us += if is_full { wait_us as u64 } else { 0 };
+            // A thread that moved was on each of its CPUs for only a part of the interval.
+            let presence = if is_full { 1.0 } else { 1.0 / cpus.len() as f64 };
+            let all = occupants_by_cpus.entry(cpus).or_insert_with_key(|cpus| occupants(tick, cpus));
+            let others: Vec<&Occupant> = all.iter().filter(|one| one.holder != Holder::Thread(thread)).collect();
+            share_blame(contention, change, wait_us, &others, presence);
+        }
+    }
+
+    /// Each thread with one contention for each culprit that it had.
+    pub fn finish(self, model: &Model) -> Vec<(ThreadIndex, Contention)> {
+        let mut all = Vec::new();
+        for (thread, mut waits) in self.0 {
+            waits.close(model);
+            let background = waits.background;
+            if background.incidents.lost_us() as f64 >= NOTE_SHARE * model.activity.measured_us as f64 {
+                // A steady wait near the threshold falls on both sides of it. A sharp burst keeps its own dates.
+                let is_alike = |incident: &&mut Contention| {
+                    incident.incidents.share() < BURST_FACTOR * background.incidents.share()
+                };
+                match waits.incidents.get_mut(&chief_culprit(&background, model)).filter(is_alike) {
+                    Some(incident) => incident.absorb(&background),
+                    None => all.push((thread, background)),
+                }
+            }
+            all.extend(waits.incidents.into_values().map(|contention| (thread, contention)));
+        }
+        all
+    }
+}
+
+impl ThreadWaits {
+    fn close(&mut self, model: &Model) {
+        let incident = take(&mut self.open);
+        match incident.incidents.lost_us() >= NOTE_INCIDENT_US {
+            true => self.incidents.entry(chief_culprit(&incident, model)).or_default().absorb(&incident),
+            false => self.background.absorb(&incident),
+        }
+        if self.incidents.len() > MAX_CAUSES {
+            let mildest =
+                self.incidents.iter().min_by_key(|(_, one)| one.incidents.lost_us()).map(|(cause, _)| cause.clone());
+            if let Some(incident) = mildest.and_then(|cause| self.incidents.remove(&cause)) {
+                self.background.absorb(&incident);
+            }
+        }
+    }
+}
+
+/// A program stands for its threads and its short-lived children alike.
+fn chief_culprit(contention: &Contention, model: &Model) -> Culprit {
+    let program = |process: ProcessIndex, role: Option<Role>| Culprit::Program {
+        name: stem(&model.processes.list[process].name).to_owned(),
+        role,
+        is_in_job: model.jobs.members[process].is_in_job,
+    };
+    let mut lost_us_by_cause = BTreeMap::<Culprit, f64>::new();
+    for (&holder, blame) in &contention.blame {
+        let cause = match holder {
+            Holder::Thread(thread) => program(model.process_of(thread), model.jobs.roles[thread]),
+            Holder::ShortLived(process) => program(process, None),
+            other => Culprit::Other(other),
+        };
+        *lost_us_by_cause.entry(cause).or_default() += blame.lost_us;
+    }
+    let chief = lost_us_by_cause.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
+    chief.map_or(Culprit::Other(Holder::Nobody), |(cause, _)| cause)
+}
+
+/// The CPUs that it waited for, and whether they are its whole mask with none free.
+fn contested_cpus(tick: &Tick, change: &ThreadChange) -> Option<(CpuSet, bool)> {
+    let mask = change.now.allowed.intersection(&tick.model.hardware.machine.online);
+    let is_full = tick.idle_cpus(&mask).is_some_and(|idle| idle < FULL_IDLE_SHARE * mask.len() as f64);
+    match mask.len() == 1 || is_full {
+        true => Some((mask, is_full)),
+        false => Some((cpus_of(change)?.into_iter().collect(), false)),
+    }
+}
+
+/// Others cannot have kept it waiting for longer than they ran.
+fn share_blame(contention: &mut Contention, victim: &ThreadChange, wait_us: f64, others: &[&Occupant], presence: f64) {
+    let explained_us = wait_us.min(others.iter().map(|one| one.run_us).sum());
+    let all_weight: f64 = others.iter().map(|one| one.weight(&victim.now)).sum();
+    for other in others.iter().filter(|one| one.run_us > 0.0) {
+        contention.blame(other, explained_us * other.weight(&victim.now) / all_weight, presence * other.run_us);
+    }
+    if explained_us < wait_us {
+        contention.add_blame(Holder::Nobody, &Blame { lost_us: wait_us - explained_us, ..Blame::default() });
+    }
+}

@@ -1,0 +1,136 @@
+//! The data that rules need. A rule that lacks it is skipped, and never counts as passed.
+
+use schema::bundle::{Field, keys::process as key};
+use serde::Serialize;
+
+use super::{
+    context::Context,
+    remote_cpu::near_nodes,
+    storage_cause::{Waiters, has_unknown_storage},
+    straggler::peers_by_job,
+};
+use crate::model::{devices::Vendor, jobs::Rank, settings::settings};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct MissingData {
+    pub reason: &'static str,
+    pub remedy: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    Job,
+    Intervals,
+    Waits,
+    Cgroups,
+    QueueTasks,
+    Cores,
+    DeviceNodes,
+    DeviceLoad,
+    DeviceHealth,
+    Reclaim,
+    Peers,
+    Settings,
+    Interrupts,
+    Environment,
+    MemoryByNode,
+    /// Which disks the loaders were blocked on; likewise the main and dispatch threads.
+    LoadersDisks,
+    DispatchDisks,
+}
+
+impl Need {
+    /// Whether a rule can find something without it, and needs it only to say that there is nothing.
+    pub fn is_only_to_pass(self) -> bool {
+        matches!(
+            self,
+            Self::Interrupts | Self::Environment | Self::MemoryByNode | Self::LoadersDisks | Self::DispatchDisks
+        )
+    }
+
+    pub fn check(self, cx: &Context) -> Result<(), MissingData> {
+        let Context { model, evidence, machine, .. } = cx;
+        let is_ascend = || model.hardware.devices.list.iter().any(|device| device.vendor == Vendor::Ascend);
+        let lacks_device_nodes = || machine.nodes.len() > 1 && cx.ranks().all(|rank| near_nodes(cx, rank).is_none());
+        let has_environment = |rank: &Rank| {
+            model
+                .processes
+                .lineage(rank.process)
+                .any(|process| cx.process(process).facts.content(key::ENVIRON).is_some())
+        };
+        let has_all_memory =
+            || cx.ranks().next().is_some() && cx.ranks().all(|rank| evidence.memory.contains_key(&rank.process));
+        let waiters = if let Self::LoadersDisks = self { Waiters::Loaders } else { Waiters::Critical };
+        let (reason, remedy) = match self {
+            Self::Job if !model.jobs.has_job => (
+                t_str!("no job was found: no process uses a device or has a known thread name"),
+                t_str!("Record while the job runs, or name it with --pid or --match"),
+            ),
+            Self::Intervals | Self::Waits | Self::DeviceLoad if model.activity.measured_us == 0 => {
+                (t_str!("there is only one sample"), t_str!("Record for ten seconds or more"))
+            }
+            Self::Waits if model.activity.threads.iter().all(|totals| totals.thread.get(Field::WaitUs).is_none()) => (
+                t_str!("this kernel does not count waiting for a CPU"),
+                t_str!("Use a kernel with CONFIG_SCHED_INFO, and on old ones set kernel.sched_schedstats=1"),
+            ),
+            Self::Cgroups if !evidence.quotas.list.iter().any(|quota| quota.is_sampled) => (
+                t_str!("the job's cgroups were not sampled"),
+                t_str!(
+                    "Record for five seconds or more, with /sys/fs/cgroup mounted and, in a container, --cgroupns=host"
+                ),
+            ),
+            Self::QueueTasks if cx.queue_tasks().is_empty() && is_ascend() => (
+                t_str!("no devN_sq_task thread is visible"),
+                t_str!("Record in the host's PID namespace; some drivers have no such thread"),
+            ),
+            Self::Cores if machine.core_count().is_none() => {
+                (t_str!("it is unknown which CPUs share a core"), t_str!("Record with /sys mounted"))
+            }
+            Self::DeviceNodes if lacks_device_nodes() && cx.ranks().any(|rank| !rank.devices.is_empty()) => (
+                t_str!("the host does not say which node each device is on"),
+                t_str!("Find that in the server's manual, and compare it with `analyzer affinity`"),
+            ),
+            Self::DeviceNodes if lacks_device_nodes() => {
+                (t_str!("no rank is matched to a device"), t_str!("Record on the host, with the vendor's tool on PATH"))
+            }
+            Self::DeviceLoad if evidence.device_idle.0.is_empty() => (
+                t_str!("no rank is matched to a device whose load was read"),
+                t_str!("Record on the host, with a working npu-smi or nvidia-smi on PATH"),
+            ),
+            Self::DeviceHealth if !model.device_timeline.has_health && model.device_timeline.faults.is_empty() => (
+                t_str!("no vendor tool reported a device's health"),
+                t_str!("Record with npu-smi or nvidia-smi on PATH"),
+            ),
+            Self::Reclaim if !evidence.reclaim.has_pressure && !evidence.reclaim.has_counts => (
+                t_str!("neither /proc/pressure nor /proc/vmstat was read"),
+                t_str!("Record on the host, booted with psi=1"),
+            ),
+            Self::Peers if peers_by_job(cx).is_empty() => (
+                t_str!("no job has three active ranks here to compare"),
+                t_str!("Record a host with more of the job's ranks"),
+            ),
+            Self::Settings if settings(model).is_empty() => {
+                (t_str!("no setting was read"), t_str!("Record with /proc/sys and /sys mounted"))
+            }
+            Self::Interrupts if evidence.interrupts.measured_us == 0 => {
+                (t_str!("/proc/interrupts was not read twice"), t_str!("Record for longer, on the host"))
+            }
+            Self::Environment if !cx.ranks().any(has_environment) => {
+                (t_str!("no rank's environment was read"), t_str!("Record as root, or as the job's user"))
+            }
+            Self::MemoryByNode if machine.nodes.len() > 1 && !has_all_memory() => (
+                t_str!("a rank's memory per node was not read"),
+                t_str!("Record as root or as the job's user, in the host's PID namespace, or raise --numa-maps-limit"),
+            ),
+            Self::LoadersDisks | Self::DispatchDisks if !evidence.io_waits.has_disks => {
+                (t_str!("/proc/diskstats was not read, or lists no disk"), t_str!("Record on the host"))
+            }
+            Self::LoadersDisks | Self::DispatchDisks if has_unknown_storage(cx, waiters) => (
+                t_str!("the job was blocked while a disk was slow, but nothing shows which disk it uses"),
+                t_str!("Record on the host, as root or as the job's user"),
+            ),
+            _ => return Ok(()),
+        };
+        Err(MissingData { reason, remedy })
+    }
+}
