@@ -1,4 +1,4 @@
-//! Turns the kernel's text tables into counter rows. The fuzzer compiles this file without the rest of the crate.
+//! Turns the kernel's text tables into counter rows.
 
 use std::io::BufRead;
 

@@ -1,12 +1,12 @@
 //! Records what runs where on a Linux host. It keeps facts and leaves the judging to the analyzer.
 //!
-//! Only the binary is a stable interface.
+//! Only the binary is a stable interface. The two parsers are public for the fuzz targets.
 
 mod board;
 mod command;
 mod console;
 mod cost;
-mod counter_text;
+pub mod counter_text;
 mod cpus;
 mod disk;
 mod header;
@@ -19,7 +19,7 @@ mod output;
 mod session;
 mod signals;
 mod slow;
-mod task_text;
+pub mod task_text;
 mod tick;
 
 use std::process::ExitCode;
@@ -30,20 +30,39 @@ use clap::{
 };
 use schema::host::usage_error_line;
 
-use crate::options::Tool;
+use crate::{console::FAILURE, options::Options};
 
-/// Bad usage, unreadable input or unwritable output.
-const FAILURE: u8 = 2;
+/// Records which threads run where on this host, and how long they wait, into one bundle for `analyzer`.
+///
+/// With no limit it runs until Ctrl-C or SIGTERM, or until COMMAND ends. It only reads, and needs no root.
+#[derive(clap::Parser)]
+#[command(name = "recorder", version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(subcommand_value_name = "TOOL", subcommand_help_heading = "Tools")]
+struct CommandLine {
+    #[command(subcommand)]
+    tool: Option<Tool>,
+
+    #[command(flatten)]
+    recording: Options,
+}
+
+#[derive(clap::Subcommand)]
+enum Tool {
+    /// Say which disks a path lies on, and whether they are fit to feed a job
+    Disk(disk::Options),
+    /// Note a moment, or the start or end of a span, in the running recording
+    Mark(marks::command::Options),
+}
 
 /// For the man pages and completions.
 pub fn command_line() -> clap::Command {
-    options::Options::command()
+    CommandLine::command()
 }
 
 /// The whole program. It takes over the process's signals and limits.
 pub fn main() -> ExitCode {
-    let result = match options::Options::try_parse() {
-        Ok(options) => run(options).map_err(|error| format!("{error:#}")),
+    let result = match CommandLine::try_parse() {
+        Ok(command_line) => run(command_line).map_err(|error| format!("{error:#}")),
         Err(error) if is_stray_word(&error) => Err(usage_error_line(&error.to_string()) + "; a command goes after --"),
         Err(error) if error.use_stderr() => Err(usage_error_line(&error.to_string())),
         Err(help) => help.exit(),
@@ -54,11 +73,11 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn run(mut options: options::Options) -> anyhow::Result<u8> {
-    match options.tool.take() {
+fn run(command_line: CommandLine) -> anyhow::Result<u8> {
+    match command_line.tool {
         Some(Tool::Disk(options)) => disk::run(options),
         Some(Tool::Mark(options)) => marks::command::run(options),
-        None => session::run(options),
+        None => session::run(command_line.recording),
     }
 }
 

@@ -1,22 +1,17 @@
-//! The command line.
+//! The flags of a recording.
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use regex_lite::Regex;
 use schema::host::{format_bytes, parse_bytes, parse_duration};
 
-use crate::{cpus::CpuChoice, output::SMALLEST_BUNDLE_BYTES};
+use crate::cpus::CpuChoice;
 
-/// Records which threads run where on this host, and how long they wait, into one bundle for `analyzer`.
-///
-/// With no limit it runs until Ctrl-C or SIGTERM, or until COMMAND ends. It only reads, and needs no root.
+/// Room for an empty file, the first sample of a small host, and the ending.
+pub const SMALLEST_BUNDLE_BYTES: u64 = 100_000;
+
 #[derive(clap::Parser)]
-#[command(name = "recorder", version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
-#[command(subcommand_value_name = "TOOL", subcommand_help_heading = "Tools")]
 pub struct Options {
-    #[command(subcommand)]
-    pub tool: Option<Tool>,
-
     /// The bundle to write, or - for standard output; with --rotate, the folder [default: HOST-TIME.pinscope]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -99,14 +94,6 @@ impl Options {
     pub fn writes_to_stdout(&self) -> bool {
         self.output.as_ref().is_some_and(|path| path.as_os_str() == "-")
     }
-}
-
-#[derive(clap::Subcommand)]
-pub enum Tool {
-    /// Say which disks a path lies on, and whether they are fit to feed a job
-    Disk(crate::disk::Options),
-    /// Note a moment, or the start or end of a span, in the running recording
-    Mark(crate::marks::command::Options),
 }
 
 /// The kernel updates a running thread's times every 1 to 10 ms, so shorter intervals show only that.

@@ -2,13 +2,10 @@
 
 use std::{mem::zeroed, ptr};
 
-use anyhow::Result;
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ, c_int, sigset_t};
 
-use crate::messages::{Message, Outbox};
-
 /// Schedulers send a job the last two to have it save its state, and they must not kill what wraps it.
-const HEARD: [(c_int, &str); 6] = [
+const HANDLED: [(c_int, &str); 6] = [
     (SIGINT, "SIGINT"),
     (SIGTERM, "SIGTERM"),
     (SIGHUP, "SIGHUP"),
@@ -32,7 +29,7 @@ impl Received {
 }
 
 /// The signals to block. SIGXFSZ is among them so that a file size limit is a write error, not a death.
-pub fn taken_set() -> sigset_t {
+pub fn blocked_set() -> sigset_t {
     // SAFETY: all-zero is a valid value of both C structs, and each pointer is to a live local.
     unsafe {
         let mut hangup: libc::sigaction = zeroed();
@@ -41,25 +38,23 @@ pub fn taken_set() -> sigset_t {
         let mut set = zeroed();
         libc::sigemptyset(&mut set);
         libc::sigaddset(&mut set, SIGXFSZ);
-        for (number, _) in HEARD.into_iter().filter(|&(number, _)| number != SIGHUP || !is_under_nohup) {
+        for (number, _) in HANDLED.into_iter().filter(|&(number, _)| number != SIGHUP || !is_under_nohup) {
             libc::sigaddset(&mut set, number);
         }
         set
     }
 }
 
-pub fn start_listening(set: sigset_t, outbox: &Outbox) -> Result<()> {
-    let listen = move |outbox: Outbox| {
-        loop {
-            // SAFETY: all-zero is a valid siginfo_t, and both pointers are to live locals.
-            let (number, code) = unsafe {
-                let mut info: libc::siginfo_t = zeroed();
-                (libc::sigwaitinfo(&set, &mut info), info.si_code)
-            };
-            if let Some(&(_, name)) = HEARD.iter().find(|(heard, _)| *heard == number) {
-                outbox.send(Message::Signal(Received { number, name, is_from_terminal: code == libc::SI_KERNEL }));
-            }
+/// Waits for the next signal of `set`, which is blocked.
+pub fn receive(set: &sigset_t) -> Received {
+    loop {
+        // SAFETY: all-zero is a valid siginfo_t, and both pointers are to live values.
+        let (number, code) = unsafe {
+            let mut info: libc::siginfo_t = zeroed();
+            (libc::sigwaitinfo(set, &mut info), info.si_code)
+        };
+        if let Some(&(_, name)) = HANDLED.iter().find(|(handled, _)| *handled == number) {
+            return Received { number, name, is_from_terminal: code == libc::SI_KERNEL };
         }
-    };
-    outbox.spawn("signals", listen).map(drop)
+    }
 }

@@ -52,6 +52,11 @@ pub fn static_recorder() -> Result<PathBuf> {
     Ok(repository().join(format!("dist/recorder-{}", env::consts::ARCH)))
 }
 
+/// Where the bundles and console logs of the last run stay: `tmp/lab` in cargo's target folder.
+pub fn results_folder() -> PathBuf {
+    program("workload").ancestors().nth(2).expect("binaries lie in a profile's folder").join("tmp/lab")
+}
+
 pub fn repository() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
 }

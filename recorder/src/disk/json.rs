@@ -1,140 +1,76 @@
-//! The result as JSON, written by hand because a library would not fit the static binary.
-//!
-//! Devices and disks have the keys that the analyzer gives them.
+//! The result as JSON. Devices and disks have the keys that the analyzer gives them.
 
 use schema::host::{
-    disks::{BlockDevice, DeviceNumber, Disk, Mount, Warning},
+    disks::{BlockDevice, DeviceNumber, Disk, FsKind, Media, Mount},
     printable,
 };
+use serde::Serialize;
 
 use super::{requirement::Requirement, subject::Subject};
 
-pub fn render(subjects: &[Subject], requirements: &[Requirement]) -> String {
-    object(&[("paths", array(&mut subjects.iter().map(|subject| path(subject, requirements))))]) + "\n"
+#[derive(Serialize)]
+struct Report<'a> {
+    paths: Vec<PathEntry<'a>>,
 }
 
-fn path(subject: &Subject, requirements: &[Requirement]) -> String {
+#[derive(Serialize)]
+struct PathEntry<'a> {
+    path: &'a str,
+    error: Option<&'a str>,
+    media: Media,
+    queue_depth: Option<u32>,
+    mounts: Vec<MountEntry<'a>>,
+    devices: &'a [BlockDevice],
+    disks: &'a [Disk],
+    gaps: Vec<String>,
+    warnings: Vec<WarningEntry>,
+    unmet: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct MountEntry<'a> {
+    point: &'a str,
+    kind: FsKind,
+    fs_type: &'a str,
+    source: &'a str,
+    root: &'a str,
+    number: Option<DeviceNumber>,
+}
+
+#[derive(Serialize)]
+struct WarningEntry {
+    id: &'static str,
+    message: String,
+}
+
+pub fn render(subjects: &[Subject], requirements: &[Requirement]) -> serde_json::Result<String> {
+    let paths = subjects.iter().map(|subject| path_entry(subject, requirements)).collect();
+    // JSON allows some characters that could disturb a terminal.
+    let escape = |c: char| match c.to_string() {
+        plain if c == '\n' || printable(&plain) == plain => plain,
+        _ => format!("\\u{:04x}", c as u32),
+    };
+    Ok(serde_json::to_string_pretty(&Report { paths })?.chars().chain(['\n']).map(escape).collect())
+}
+
+fn path_entry<'a>(subject: &'a Subject, requirements: &[Requirement]) -> PathEntry<'a> {
     let storage = &subject.storage;
+    let mount_entry = |mount: &'a Mount| {
+        let Mount { point, fs_type, source, root, .. } = mount;
+        MountEntry { point, kind: mount.kind(), fs_type, source, root, number: mount.number }
+    };
+    let warnings = storage.warnings().into_iter();
     let unmet = requirements.iter().filter(|requirement| requirement.failure(storage).is_some());
-    object(&[
-        ("path", string(&subject.name)),
-        ("error", optional(subject.error.as_deref())),
-        ("media", string(storage.media().name())),
-        ("queue_depth", small(storage.queue_depth())),
-        ("mounts", array(&mut storage.mounts.iter().map(mount))),
-        ("devices", array(&mut storage.devices.iter().map(device))),
-        ("disks", array(&mut storage.disks.iter().map(disk))),
-        ("gaps", array(&mut storage.gaps.iter().map(|gap| string(&gap.to_string())))),
-        ("warnings", array(&mut storage.warnings().iter().map(warning))),
-        ("unmet", array(&mut unmet.map(|requirement| string(&requirement.name())))),
-    ])
-}
-
-fn mount(mount: &Mount) -> String {
-    object(&[
-        ("point", string(&mount.point)),
-        ("kind", string(mount.kind().name())),
-        ("fs_type", string(&mount.fs_type)),
-        ("source", string(&mount.source)),
-        ("root", string(&mount.root)),
-        ("number", device_number(mount.number)),
-    ])
-}
-
-fn device(device: &BlockDevice) -> String {
-    object(&[
-        ("name", string(&device.name)),
-        ("number", device_number(device.number)),
-        ("kind", string(device.kind.name())),
-        ("alias", optional(device.alias.as_deref())),
-        ("depth", small(Some(device.depth))),
-        ("size_bytes", number(device.size_bytes)),
-        ("start_bytes", number(device.start_bytes)),
-        ("is_aligned", flag(device.is_aligned)),
-    ])
-}
-
-fn disk(disk: &Disk) -> String {
-    object(&[
-        ("name", string(&disk.name)),
-        ("number", device_number(disk.number)),
-        ("model", optional(disk.model.as_deref())),
-        ("media", string(disk.media.name())),
-        ("transport", string(disk.transport.name())),
-        ("rotational_flag", flag(disk.rotational_flag)),
-        ("rotation_rpm", small(disk.rotation_rpm)),
-        ("size_bytes", number(disk.size_bytes)),
-        ("logical_sector_bytes", small(disk.logical_sector_bytes)),
-        ("physical_sector_bytes", small(disk.physical_sector_bytes)),
-        ("queue_depth", small(disk.queue_depth)),
-        ("nr_requests", small(disk.nr_requests)),
-        ("scheduler", optional(disk.scheduler.as_deref())),
-        ("numa_node", small(disk.numa_node)),
-        ("controllers", strings(&disk.controllers)),
-        ("paths", strings(&disk.paths)),
-    ])
-}
-
-fn warning(warning: &Warning) -> String {
-    object(&[("id", string(warning.id())), ("message", string(&warning.to_string()))])
-}
-
-fn object(members: &[(&str, String)]) -> String {
-    enclosed('{', &mut members.iter().map(|(key, value)| format!("\"{key}\": {value}")), '}')
-}
-
-fn array(items: &mut dyn Iterator<Item = String>) -> String {
-    enclosed('[', items, ']')
-}
-
-/// One item a line. No string holds a raw newline, so indenting cannot change one.
-fn enclosed(open: char, items: &mut dyn Iterator<Item = String>, close: char) -> String {
-    let mut body = String::new();
-    for item in items {
-        body += if body.is_empty() { "\n" } else { ",\n" };
-        body += &item;
+    PathEntry {
+        path: &subject.name,
+        error: subject.error.as_deref(),
+        media: storage.media(),
+        queue_depth: storage.queue_depth(),
+        mounts: storage.mounts.iter().map(mount_entry).collect(),
+        devices: &storage.devices,
+        disks: &storage.disks,
+        gaps: storage.gaps.iter().map(ToString::to_string).collect(),
+        warnings: warnings.map(|warning| WarningEntry { id: warning.id(), message: warning.to_string() }).collect(),
+        unmet: unmet.map(|requirement| requirement.name()).collect(),
     }
-    format!("{open}{}{}{close}", body.replace('\n', "\n  "), if body.is_empty() { "" } else { "\n" })
-}
-
-/// What could disturb a terminal is escaped too.
-fn string(text: &str) -> String {
-    let mut quoted = String::from('"');
-    for c in text.chars() {
-        let plain = c.to_string();
-        match c {
-            '"' | '\\' => quoted += &format!("\\{c}"),
-            _ if printable(&plain) != plain => quoted += &format!("\\u{:04x}", c as u32),
-            _ => quoted.push(c),
-        }
-    }
-    quoted + "\""
-}
-
-fn strings(texts: &[String]) -> String {
-    array(&mut texts.iter().map(|text| string(text)))
-}
-
-fn optional(text: Option<&str>) -> String {
-    text.map_or_else(null, string)
-}
-
-fn device_number(number: Option<DeviceNumber>) -> String {
-    number.map_or_else(null, |number| format!("\"{number}\""))
-}
-
-fn number(number: Option<u64>) -> String {
-    number.map_or_else(null, |number| number.to_string())
-}
-
-fn small(value: Option<u32>) -> String {
-    number(value.map(u64::from))
-}
-
-fn flag(flag: Option<bool>) -> String {
-    flag.map_or_else(null, |flag| flag.to_string())
-}
-
-fn null() -> String {
-    "null".to_owned()
 }

@@ -14,7 +14,10 @@ use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::
 use anyhow::{Context, Result};
 
 use self::{host::Host, requirement::Requirement, subject::Subject};
-use crate::{FAILURE, console, inherited::Inherited};
+use crate::{
+    console::{self, FAILURE},
+    inherited::Inherited,
+};
 
 /// A `--require` was not met.
 const UNMET: u8 = 1;
@@ -84,7 +87,7 @@ fn check(options: &Options) -> Result<u8> {
     let subjects = Subject::find_all(&host, &options.paths, options.all)?;
     let report = match options.format {
         Format::Text => text::render(&subjects),
-        Format::Json => json::render(&subjects, &options.requirements),
+        Format::Json => json::render(&subjects, &options.requirements)?,
         Format::Labels => labels::render(&subjects),
         Format::Prometheus => prometheus::render(&subjects),
     };

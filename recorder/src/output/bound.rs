@@ -5,9 +5,6 @@ use std::{fmt, io};
 use rustix::fs::StatVfs;
 use schema::{bundle, host::format_bytes};
 
-/// Room for an empty file, the first sample of a small host, and the ending.
-pub const SMALLEST_BUNDLE_BYTES: u64 = 100_000;
-
 /// The floor is this, or a twentieth of the filesystem if that is less.
 const DEFAULT_FLOOR_BYTES: u64 = 1_000_000_000;
 

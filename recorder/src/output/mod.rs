@@ -2,6 +2,7 @@
 
 mod bound;
 mod destination;
+mod progress;
 mod rotation;
 mod segments;
 mod store;
@@ -16,15 +17,13 @@ use anyhow::{Result, anyhow};
 use schema::bundle::Block;
 
 pub use self::{
-    bound::{Bound, SMALLEST_BUNDLE_BYTES},
+    bound::Bound,
     destination::Destination,
+    progress::{Progress, Written},
     rotation::Rotation,
     store::Store,
 };
-use crate::{
-    console::{self, Progress},
-    messages::{Message, Outbox},
-};
+use crate::console;
 
 /// Blocks held in memory while the output is stuck: hours of a typical host. Later ones are dropped.
 const MAX_BACKLOG_BYTES: u64 = 16 << 20;
@@ -48,17 +47,7 @@ struct Commit {
     then: Then,
 }
 
-/// What a finished output holds.
-pub struct Written {
-    pub size_bytes: u64,
-    pub progress: Progress,
-    /// How many segments are left, and how many there were.
-    pub segment_counts: Option<(usize, usize)>,
-    /// Set if it cut the recording short.
-    pub bound: Option<Bound>,
-}
-
-/// The session's end of the writing thread, whose last word is [`Message::OutputDone`].
+/// The queue to the writing thread.
 pub struct Output {
     sender: mpsc::Sender<Commit>,
     sizes: Arc<Sizes>,
@@ -71,14 +60,11 @@ struct Sizes {
 }
 
 impl Output {
-    pub fn start(store: Store, outbox: &Outbox) -> Result<Self> {
+    /// Also gives the writing thread's work, which calls its argument if the store fills up.
+    pub fn new(store: Store) -> (Self, impl FnOnce(&dyn Fn(Bound)) -> Result<Written>) {
         let (sender, receiver) = mpsc::channel();
         let sizes = Arc::<Sizes>::default();
-        let output = Self { sender, sizes: sizes.clone() };
-        outbox.spawn("output", move |outbox| {
-            outbox.send(Message::OutputDone(write_all(store, &receiver, &sizes, &outbox)));
-        })?;
-        Ok(output)
+        (Self { sender, sizes: sizes.clone() }, move |on_full| write_all(store, &receiver, &sizes, on_full))
     }
 
     /// Whether so much is waiting that the session should drop its commits.
@@ -102,7 +88,12 @@ impl Output {
     }
 }
 
-fn write_all(mut store: Store, commits: &mpsc::Receiver<Commit>, sizes: &Sizes, outbox: &Outbox) -> Result<Written> {
+fn write_all(
+    mut store: Store,
+    commits: &mpsc::Receiver<Commit>,
+    sizes: &Sizes,
+    on_full: &dyn Fn(Bound),
+) -> Result<Written> {
     let (mut stored, mut bound, mut starts_segment) = (Progress::default(), None, false);
     while let Some(Commit { blocks, progress, then }) = next_joined(commits) {
         let last_blocks = (then == Then::Finish).then(|| blocks.clone());
@@ -110,7 +101,7 @@ fn write_all(mut store: Store, commits: &mpsc::Receiver<Commit>, sizes: &Sizes, 
             let unwritten_bytes = store.waiting_bytes() + size_bytes(&blocks);
             match store.append(blocks, starts_segment) {
                 Ok(()) => (stored, starts_segment) = (progress, then == Then::Rotate),
-                Err(error) => outbox.send(Message::OutputFull(*bound.insert(Bound::behind(&error).ok_or(error)?))),
+                Err(error) => on_full(*bound.insert(Bound::behind(&error).ok_or(error)?)),
             }
             sizes.backlog_bytes.fetch_sub(unwritten_bytes.saturating_sub(store.waiting_bytes()), Relaxed);
             sizes.written_bytes.store(store.size_bytes(), Relaxed);

@@ -5,8 +5,11 @@ use std::fs;
 use anyhow::{Context, Result};
 use schema::bundle::{Block, Header, Writer};
 
-use super::{Bound, Destination, SMALLEST_BUNDLE_BYTES, destination::file_writer, segments::Segments};
-use crate::{header::default_file_stem, options::Options};
+use super::{Bound, Destination, destination::file_writer, segments::Segments};
+use crate::{
+    header::default_file_stem,
+    options::{Options, SMALLEST_BUNDLE_BYTES},
+};
 
 pub struct Store {
     pub destination: Destination,

@@ -13,13 +13,13 @@ use schema::bundle::{CounterStream, Encoder, Notice};
 
 use crate::{
     command::Wrapped,
-    console::{self, Progress},
+    console,
     cpus::Movable,
     inherited::Inherited,
     marks::Following,
     messages::{Message, Outbox},
     options::Options,
-    output::{self, Destination, Output, Rotation, Then, Written},
+    output::{self, Destination, Output, Progress, Rotation, Then, Written},
     signals::Received,
     slow::SlowLane,
 };

@@ -15,7 +15,7 @@ use crate::{
     host_files::HostFiles,
     inherited::Inherited,
     marks::Marks,
-    messages::Outbox,
+    messages::{Message, Outbox},
     options::Options,
     output::{Bound, Destination, Output, Rotation, Store},
     signals,
@@ -42,8 +42,8 @@ impl Session {
         let store = Store::open(&options, &header);
 
         // Until here a signal simply kills us, whatever we wait for.
-        let taken_signals = signals::taken_set();
-        let inherited = Inherited::take_over(&taken_signals);
+        let blocked_signals = signals::blocked_set();
+        let inherited = Inherited::take_over(&blocked_signals);
         let store = match (store, options.command.split_first()) {
             // A full disk is no reason to keep the job from running.
             (Err(error), Some((program, arguments))) if Bound::behind(&error).is_some() => {
@@ -55,12 +55,21 @@ impl Session {
         };
         let board = Arc::<Board>::default();
         tick::start(&options, &header, files.clone(), board.clone(), &outbox)?;
-        signals::start_listening(taken_signals, &outbox)?;
+        outbox.spawn("signals", move |outbox| {
+            loop {
+                outbox.send(Message::Signal(signals::receive(&blocked_signals)));
+            }
+        })?;
+        let destination = store.destination.clone();
+        let (output, write) = Output::new(store);
+        outbox.spawn("output", |outbox| {
+            outbox.send(Message::OutputDone(write(&|bound| outbox.send(Message::OutputFull(bound)))));
+        })?;
         Ok(Self {
             slow_lane: SlowLane::new(files, board, tools, &outbox),
             marks: marks.follow(&outbox)?,
-            destination: store.destination.clone(),
-            output: Output::start(store, &outbox)?,
+            destination,
+            output,
             rotation: Rotation::new(&options),
             encoder: Encoder::new(header),
             options: Arc::new(options),

@@ -14,6 +14,7 @@ mod page_nodes;
 mod process_counters;
 mod process_facts;
 mod processes;
+mod source;
 mod tool_call;
 mod vendor_tools;
 mod versions;
@@ -30,7 +31,13 @@ use anyhow::Result;
 use rustix::process::Pid;
 
 pub use self::vendor_tools::InstalledTools;
-use self::{gauges::Gauges, host_facts::HostFacts, interrupts::Interrupts, processes::Processes};
+use self::{
+    gauges::Gauges,
+    host_facts::HostFacts,
+    interrupts::Interrupts,
+    processes::Processes,
+    source::{Pace, Source},
+};
 use crate::{board::Board, cost, host_files::HostFiles, inherited::Inherited, messages::Outbox, options::Options};
 
 /// A pass that takes longer is noted in the bundle. Its thread cannot be taken back, but it holds up no other.
@@ -40,35 +47,6 @@ const PASS_TIMEOUT_US: u64 = 60_000_000;
 const PROCESSES_HEAD_START: Duration = Duration::from_secs(1);
 
 const IDLE: u64 = u64::MAX;
-
-/// Something that is read over and over.
-trait Source: Send + 'static {
-    /// Whether the recording's end waits for `finish`, and not just for the first pass.
-    const HAS_FINISH: bool = false;
-
-    /// Whether its cost is the time that a pass takes, as for work done elsewhere. Otherwise it is CPU time, so that a
-    /// contended host, which delays every pass, is not read less often for it.
-    const COSTS_WALL_TIME: bool = false;
-
-    fn pace(&self) -> Pace;
-
-    fn pass(&mut self, outbox: &Outbox);
-
-    fn finish(&mut self, _outbox: &Outbox) {}
-}
-
-struct Pace {
-    name: &'static str,
-    period: Duration,
-    /// The largest share of the time that passes may take. A source that is slow on this host is read less often.
-    duty: f64,
-}
-
-impl Pace {
-    fn pause_after(&self, length: Duration, cost: Duration) -> Duration {
-        self.period.max(cost.div_f64(self.duty)).saturating_sub(length)
-    }
-}
 
 struct Status {
     name: &'static str,
@@ -168,17 +146,5 @@ impl SlowLane {
                 self.outbox.notice(status.name, "has not answered for a minute".to_owned());
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_slow_pass_stretches_the_period() {
-        let pace = Pace { name: "", period: Duration::from_secs(2), duty: 0.25 };
-        let pauses = [100, 1000].map(Duration::from_millis).map(|pass| pace.pause_after(pass, pass).as_millis());
-        assert_eq!(pauses, [1900, 3000]);
     }
 }

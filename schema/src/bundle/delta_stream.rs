@@ -10,6 +10,22 @@ use super::{
 /// The time between key samples: the most that one lost block costs, and the most that a seek decodes in vain.
 const KEY_INTERVAL_US: u64 = 60_000_000;
 
+/// A sample of a delta-coded stream.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decoded<T> {
+    /// The sample.
+    pub sample: T,
+    /// Whether samples were lost between the one before and this one.
+    pub follows_gap: bool,
+}
+
+/// A sample as its block holds it.
+pub(super) struct Stored<Columns> {
+    pub columns: Columns,
+    pub is_key: bool,
+    pub follows_gap: bool,
+}
+
 pub(super) struct DeltaStream<State, Columns> {
     pub state: State,
     pub last_us: u64,

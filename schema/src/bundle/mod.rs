@@ -28,10 +28,11 @@ pub mod keys;
 
 pub use block::{Block, CounterStream, Stream};
 pub use counter_codec::{CounterSample, Counters};
+pub use delta_stream::Decoded;
 pub use encoder::Encoder;
 pub use error::Error;
 pub use losses::{Damage, Loss, Lost};
-pub use reader::{Decoded, Reader};
+pub use reader::Reader;
 pub use record_streams::Record;
 pub use records::{
     Detail, Ending, Fact, FactValue, Header, Mark, MarkKind, Notice, ProcessFact, Segment, ToolOutcome, ToolRun,

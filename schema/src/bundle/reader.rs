@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use super::{
     CounterSample, CounterStream, Damage, Ending, Error, Header, Loss, Record, Segment, Stream, ThreadCursor, block,
     counter_codec::CounterState,
+    delta_stream::{Decoded, Stored},
     frame, identify,
     index::{self, Index, IndexedBlock},
     limits::{self, Holdings, Meter},
@@ -28,22 +29,6 @@ pub struct Reader {
     segments: Vec<Segment>,
     damage: Damage,
     losses: Vec<Loss>,
-}
-
-/// A sample of a delta-coded stream.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Decoded<T> {
-    /// The sample.
-    pub sample: T,
-    /// Whether samples were lost between the one before and this one.
-    pub follows_gap: bool,
-}
-
-/// A sample as its block holds it.
-pub(super) struct Stored<Columns> {
-    pub columns: Columns,
-    pub is_key: bool,
-    pub follows_gap: bool,
 }
 
 impl Reader {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Decoded, Error, Thread, ThreadSample,
+    delta_stream::Stored,
     limits::{self, Meter},
-    reader::Stored,
     thread_codec::{ThreadColumns, ThreadState},
 };
 

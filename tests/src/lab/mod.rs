@@ -25,10 +25,7 @@ mod truth;
 mod verdict;
 mod witness;
 
-use std::{
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
-};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 pub use census::{Census, GuestThread, Who};
@@ -41,12 +38,7 @@ pub use truth::{Planted, Truth};
 pub use verdict::Verdict;
 pub use witness::Shares;
 
-use crate::program;
-
-/// Where the bundles and console logs of the last run stay: `tmp/lab` in cargo's target folder.
-pub fn results_folder() -> PathBuf {
-    program("workload").ancestors().nth(2).expect("binaries lie in a profile's folder").join("tmp/lab")
-}
+pub use crate::programs::results_folder;
 
 /// Lends this process's guest of that kind, booted on first use.
 ///

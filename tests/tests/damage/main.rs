@@ -7,7 +7,7 @@ mod frames;
 mod harness;
 mod interrupted;
 mod mangled;
-#[path = "../../../schema/tests/raw/mod.rs"]
-mod raw;
 mod segments;
 mod strangers;
+
+use fixtures::raw_bundle as raw;

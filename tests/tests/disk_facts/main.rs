@@ -3,17 +3,13 @@
 mod command;
 mod corpus;
 mod formats;
-#[allow(dead_code)]
-#[path = "../end_to_end/harness.rs"]
-mod harness;
 mod promtool;
 mod stacks;
 mod system;
 mod tree;
 
 use serde_json::Value;
-
-use crate::harness::{Scene, items};
+use tests::harness::{self, Scene, items};
 
 /// The entry of the one path that `recorder disk FLAGS` checks.
 fn check(scene: &Scene, flags: &str) -> Value {

@@ -6,7 +6,6 @@ mod advice;
 mod advice_script;
 mod bad_input;
 mod collect;
-mod harness;
 mod heatmaps;
 mod live_jobs;
 mod live_threads;
@@ -20,3 +19,5 @@ mod system;
 mod traces;
 mod views;
 mod wrapped_command;
+
+use tests::harness;

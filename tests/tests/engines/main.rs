@@ -1,14 +1,12 @@
 //! The exported tables in DuckDB, Spark and pandas. `scripts/check-python` installs those and runs this.
 
-#[allow(dead_code)]
-#[path = "../end_to_end/harness.rs"]
-mod harness;
-
 use fixtures::simulated::Host;
 use serde_json::{Value, json};
-use tests::{fleet, repository};
-
-use crate::harness::{Scene, assert_near};
+use tests::{
+    fleet,
+    harness::{Scene, assert_near},
+    repository,
+};
 
 /// It has to pass through a folder's name.
 const ODD_NAME: &str = "node 2=%é";

@@ -6,9 +6,7 @@ use fixtures::simulated::{Host, Recording};
 use serde_json::Value;
 use tempfile::TempDir;
 pub use tests::items;
-use tests::{analyzer, program};
-
-use crate::chinese::assert_translates;
+use tests::{analyzer, assert_translates, program};
 
 /// A bundle. It is kept if the test fails.
 pub struct Recorded(TempDir);

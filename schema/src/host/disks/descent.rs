@@ -1,21 +1,25 @@
 //! The walk from a mount or a device down to the disks.
 
-use super::{BlockDevice, DeviceKind, DeviceNumber, DiskMap, FsKind, Gap, Mount, Storage, map::Entry};
+use super::{
+    BlockDevice, DeviceKind, DeviceNumber, Disk, FsKind, Gap, Mount, MountTable, Storage,
+    sysfs::{Entry, Sysfs},
+};
 
 /// Far above any real stack. It ends the cycles that a damaged bundle can hold.
 const MAX_DEPTH: u32 = 16;
 
 /// In its methods, `above` holds the mounts that lead to the present step, and `depth` counts the devices.
 pub(super) struct Descent<'a> {
-    map: &'a DiskMap<'a>,
+    sysfs: &'a Sysfs<'a>,
+    mounts: &'a MountTable,
     storage: Storage,
     /// The devices that lead to the present step.
     open_devices: Vec<String>,
 }
 
 impl<'a> Descent<'a> {
-    pub fn run(map: &'a DiskMap<'a>, start: &dyn Fn(&mut Descent)) -> Storage {
-        let mut descent = Self { map, storage: Storage::default(), open_devices: Vec::new() };
+    pub fn run(sysfs: &'a Sysfs<'a>, mounts: &'a MountTable, start: &dyn Fn(&mut Descent)) -> Storage {
+        let mut descent = Self { sysfs, mounts, storage: Storage::default(), open_devices: Vec::new() };
         start(&mut descent);
         descent.storage
     }
@@ -37,7 +41,7 @@ impl<'a> Descent<'a> {
     }
 
     pub fn follow_number(&mut self, number: DeviceNumber, above: &[&Mount], depth: u32) {
-        match self.map.numbered(number) {
+        match self.sysfs.numbered(number) {
             Some(entry) => self.follow_device(entry, above, depth),
             None => self.note(Gap::NoDevice { number }),
         }
@@ -47,7 +51,7 @@ impl<'a> Descent<'a> {
         if depth > MAX_DEPTH || self.open_devices.contains(&entry.name) {
             return self.note(Gap::TooDeep);
         }
-        let device = BlockDevice::read(self.map, entry, depth);
+        let device = BlockDevice::read(self.sysfs, entry, depth);
         if self.storage.devices.iter().any(|seen| seen.name == device.name) {
             return;
         }
@@ -55,18 +59,18 @@ impl<'a> Descent<'a> {
         let no_base = || Gap::NoBase { device: device.name.clone() };
         self.open_devices.push(entry.name.clone());
         match (device.kind, &device.alias) {
-            (DeviceKind::Disk, _) => self.storage.disks.push(self.map.disk(&entry.name)),
+            (DeviceKind::Disk, _) => self.storage.disks.push(Disk::read(self.sysfs, &entry.name)),
             (DeviceKind::Loop, Some(file)) => self.follow_file(file, above, depth + 1),
             _ => {
                 let bases = match &entry.whole {
                     Some(whole) => vec![whole.clone()],
-                    None => self.map.folder(&entry.name).names("slaves"),
+                    None => self.sysfs.folder(&entry.name).names("slaves"),
                 };
                 if bases.is_empty() {
                     self.note(no_base());
                 }
                 for base in bases {
-                    match self.map.named(&base) {
+                    match self.sysfs.named(&base) {
                         Some(base) => self.follow_device(base, above, depth + 1),
                         None => self.note(no_base()),
                     }
@@ -82,15 +86,15 @@ impl<'a> Descent<'a> {
         if let Some(number) = mount.number.filter(|number| number.major != 0 && !is_list) {
             return self.follow_number(number, above, depth);
         }
-        let map = self.map;
+        let sysfs = self.sysfs;
         let members: Vec<Option<&Entry>> = if is_list {
-            mount.source.split(':').map(|path| map.at_dev_path(path)).collect()
+            mount.source.split(':').map(|path| sysfs.at_dev_path(path)).collect()
         } else if mount.fs_type == "btrfs" {
-            let first = map.at_dev_path(&mount.source);
+            let first = sysfs.at_dev_path(&mount.source);
             let names = first.and_then(|first| self.btrfs_members(&first.name));
-            names.map_or(vec![first, None], |names| names.iter().map(|name| map.named(name)).collect())
+            names.map_or(vec![first, None], |names| names.iter().map(|name| sysfs.named(name)).collect())
         } else {
-            vec![map.at_dev_path(&mount.source)]
+            vec![sysfs.at_dev_path(&mount.source)]
         };
         for member in members {
             match member {
@@ -101,7 +105,7 @@ impl<'a> Descent<'a> {
     }
 
     fn btrfs_members(&self, member: &String) -> Option<Vec<String>> {
-        let files = self.map.files;
+        let files = self.sysfs.files;
         let members_of = |id: &String| files.names(&format!("sys/fs/btrfs/{id}/devices"));
         files.names("sys/fs/btrfs").iter().map(members_of).find(|names| names.contains(member))
     }
@@ -131,12 +135,12 @@ impl<'a> Descent<'a> {
 
     /// The kernel shows a layer or a loop file by its path where it was set up, which may be another namespace.
     fn mount_of(&self, path: &str, above: &[&Mount]) -> Option<&'a Mount> {
-        let mounts = self.map.host_mounts();
-        let path = self.map.real_path(path)?;
+        let mounts = self.mounts;
+        let path = self.sysfs.real_path(path)?;
         let mount = mounts.holding_without(&path, above)?;
         let is_hidden = path.ends_with(" (deleted)") || mounts.holding(&path) != Some(mount);
         let is_in_container = mounts.holding("/").is_none_or(|root| root.kind() == FsKind::Overlay);
-        let exists = self.map.files.exists(&path[1..]).filter(|_| !is_hidden);
+        let exists = self.sysfs.files.exists(&path[1..]).filter(|_| !is_hidden);
         exists.unwrap_or(!is_in_container).then_some(mount)
     }
 
@@ -144,9 +148,9 @@ impl<'a> Descent<'a> {
     /// mounted, such as /etc/hosts.
     fn sharing_space_with(&self, overlay: &Mount) -> Option<&'a Mount> {
         let is_same = |mount: &&Mount| {
-            mount.kind() == FsKind::Block && self.map.files.shares_space(&overlay.point[1..], &mount.point[1..])
+            mount.kind() == FsKind::Block && self.sysfs.files.shares_space(&overlay.point[1..], &mount.point[1..])
         };
-        let mut matches = self.map.host_mounts().iter().filter(is_same);
+        let mut matches = self.mounts.iter().filter(is_same);
         let first = matches.next()?;
         matches.all(|other| other.number == first.number).then_some(first)
     }

@@ -1,42 +1,14 @@
 //! One step on the way from a filesystem to its disks.
 
-use std::fmt;
+use serde::Serialize;
 
-use serde::{Serialize, Serializer};
-
-use super::{DiskMap, Folder, Media, map::Entry, matches_any};
+use super::{
+    DeviceNumber, Disk, Folder, Media, matches_any,
+    sysfs::{Entry, Sysfs},
+};
 
 /// Flash and the files behind virtual disks work in pages, whatever sector size they report.
 const PAGE_BYTES: u32 = 4096;
-
-/// What the kernel knows a block device by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct DeviceNumber {
-    /// Its driver.
-    pub major: u32,
-    /// Its place among that driver's devices.
-    pub minor: u32,
-}
-
-impl DeviceNumber {
-    /// Parses `259:2`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (major, minor) = text.split_once(':')?;
-        Some(Self { major: major.parse().ok()?, minor: minor.parse().ok()? })
-    }
-}
-
-impl fmt::Display for DeviceNumber {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}:{}", self.major, self.minor)
-    }
-}
-
-impl Serialize for DeviceNumber {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
 
 /// What a block device is made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -101,8 +73,8 @@ pub struct BlockDevice {
 }
 
 impl BlockDevice {
-    pub(super) fn read(map: &DiskMap, entry: &Entry, depth: u32) -> Self {
-        let folder = map.folder_of(entry);
+    pub(super) fn read(sysfs: &Sysfs, entry: &Entry, depth: u32) -> Self {
+        let folder = sysfs.folder_of(entry);
         let (kind, alias) = match entry.whole {
             Some(_) => (DeviceKind::Partition, None),
             None => kind_and_alias(&entry.name, &folder),
@@ -110,7 +82,7 @@ impl BlockDevice {
         let start_bytes = folder.sectors_as_bytes("start");
         let has_no_offset = folder.text("alignment_offset").map(|offset| offset == "0");
         let is_aligned = match &entry.whole {
-            Some(whole) if has_no_offset != Some(false) => start_bytes.map(|start| is_boundary(map, whole, start)),
+            Some(whole) if has_no_offset != Some(false) => start_bytes.map(|start| is_boundary(sysfs, whole, start)),
             _ => has_no_offset.filter(|_| kind != DeviceKind::Disk),
         };
         Self {
@@ -149,11 +121,11 @@ fn kind_and_alias(name: &str, folder: &Folder) -> (DeviceKind, Option<String>) {
     }
 }
 
-fn is_boundary(map: &DiskMap, whole: &str, start_bytes: u64) -> bool {
-    let disk = map.disk(whole);
+fn is_boundary(sysfs: &Sysfs, whole: &str, start_bytes: u64) -> bool {
+    let disk = Disk::read(sysfs, whole);
     let least_bytes = if disk.media == Media::Hdd { 1 } else { PAGE_BYTES };
     let block_bytes = disk.physical_sector_bytes.unwrap_or(0).max(least_bytes);
     // A few disks shift their blocks to suit partitions that begin at sector 63.
-    let shift_bytes = map.folder(whole).number("alignment_offset").unwrap_or(0);
+    let shift_bytes = sysfs.folder(whole).number("alignment_offset").unwrap_or(0);
     start_bytes % u64::from(block_bytes) == u64::from(shift_bytes % block_bytes)
 }

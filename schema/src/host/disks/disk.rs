@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{DeviceNumber, DiskMap, Folder, Media, Transport, matches_any, media::Connection};
+use super::{DeviceNumber, Folder, Media, Transport, matches_any, media::Connection, sysfs::Sysfs};
 
 /// A whole disk, as sysfs describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -42,13 +42,14 @@ pub struct Disk {
 }
 
 impl Disk {
-    pub(super) fn read(map: &DiskMap, name: &str) -> Self {
-        let folder = map.folder(name);
-        let paths = nvme_paths(map, name);
+    pub(super) fn read(sysfs: &Sysfs, name: &str) -> Self {
+        let name = &name.replace('/', "!");
+        let folder = sysfs.folder(name);
+        let paths = nvme_paths(sysfs, name);
         // With multipath, `nvme0n1` hangs under a virtual subsystem, and only its paths have a bus and a queue.
         let carriers: Vec<Folder> = match paths.is_empty() {
-            true => vec![map.folder(name)],
-            false => paths.iter().map(|path| map.folder(path)).collect(),
+            true => vec![sysfs.folder(name)],
+            false => paths.iter().map(|path| sysfs.folder(path)).collect(),
         };
         let carrier = &carriers[0];
         let controllers: Vec<String> = carriers.iter().filter_map(controller_of).collect();
@@ -99,12 +100,12 @@ impl Disk {
 }
 
 /// Hidden devices have no number. The kernel names them after their subsystem and namespace.
-fn nvme_paths(map: &DiskMap, name: &str) -> Vec<String> {
+fn nvme_paths(sysfs: &Sysfs, name: &str) -> Vec<String> {
     let Some((subsystem, namespace)) = name.rsplit_once('n').filter(|_| matches_any("nvme#n#", name)) else {
         return Vec::new();
     };
     let pattern = format!("{subsystem}c#n{namespace}");
-    map.whole_names().filter(|other| matches_any(&pattern, other)).map(str::to_owned).collect()
+    sysfs.whole_names().filter(|other| matches_any(&pattern, other)).map(str::to_owned).collect()
 }
 
 fn controller_of(folder: &Folder) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Mount tables, in the layout of `mountinfo` or of `/proc/mounts`.
 
+use procfs_core::process::MountInfo;
 use serde::Serialize;
 
 use super::{DeviceNumber, FileSource, matches_any};
@@ -102,27 +103,23 @@ impl Mount {
     }
 
     fn parse(line: &str) -> Option<Self> {
-        // Single spaces, since a source can be empty.
-        let fields: Vec<&str> = line.split(' ').collect();
-        let (ids, root, point, fs_type, source, options) = match fields[..] {
-            [source, point, fs_type, options, _, _] => (None, "/", point, fs_type, source, options),
-            [id, parent_id, number, root, point, _, ref rest @ ..] => {
-                let end_of_tags = rest.iter().position(|&field| field == "-")?;
-                let [_, fs_type, source, options, ..] = rest[end_of_tags..] else { return None };
-                let ids = (id.parse().ok()?, parent_id.parse().ok()?, DeviceNumber::parse(number)?);
-                (Some(ids), root, point, fs_type, source, options)
-            }
-            _ => return None,
-        };
-        point.starts_with('/').then(|| Self {
-            id: ids.map(|ids| ids.0),
-            parent_id: ids.map(|ids| ids.1),
-            number: ids.map(|ids| ids.2),
-            root: unescape(root),
-            point: unescape(point),
-            fs_type: unescape(fs_type),
-            source: unescape(source),
-            options: options.to_owned(),
+        // A line of /proc/mounts goes through the same parser: procfs's own for it decodes only some escapes.
+        if let [source, point, fs_type, options, _, _] = line.split(' ').collect::<Vec<_>>()[..] {
+            let mount = Self::parse(&format!("0 0 0:0 / {point} rw - {fs_type} {source} {options}"))?;
+            return Some(Self { id: None, parent_id: None, number: None, ..mount });
+        }
+        let info = MountInfo::from_line(line).ok()?;
+        // procfs drops a source named `none`, and all but one of an overlay's repeated `lowerdir+` options.
+        let mut after_type = line.split_once(" - ")?.1.split(' ').skip(1);
+        Some(Self {
+            id: Some(info.mnt_id.try_into().ok()?),
+            parent_id: Some(info.pid.try_into().ok()?),
+            number: Some(DeviceNumber::parse(&info.majmin)?),
+            root: unescape(&info.root),
+            point: unescape(info.mount_point.to_str().filter(|point| point.starts_with('/'))?),
+            fs_type: unescape(&info.fs_type),
+            source: unescape(after_type.next()?),
+            options: after_type.next()?.to_owned(),
         })
     }
 
@@ -196,7 +193,7 @@ impl MountTable {
     }
 }
 
-/// The kernel writes a space as `\040`.
+/// The kernel writes a space as `\040`, and procfs leaves it so.
 fn unescape(field: &str) -> String {
     let mut bytes = Vec::new();
     let mut rest = field.as_bytes();

@@ -1,3 +1,5 @@
+//! Runs the real programs in a temporary folder.
+
 use std::{
     collections::HashMap,
     fs::{self, File},
@@ -12,8 +14,9 @@ use rustix::process::{Pid, Signal};
 use schema::bundle::{Reader, Record};
 use serde_json::Value;
 use tempfile::TempDir;
-pub use tests::items;
-use tests::program;
+
+pub use crate::items;
+use crate::program;
 
 pub type Row = HashMap<String, String>;
 
@@ -24,6 +27,7 @@ pub struct Scene {
 }
 
 impl Scene {
+    #[expect(clippy::new_without_default, reason = "it takes a lock")]
     pub fn new() -> Self {
         Self::holding(File::lock_shared)
     }
@@ -35,7 +39,7 @@ impl Scene {
 
     fn holding(lock: fn(&File) -> std::io::Result<()>) -> Self {
         program("recorder");
-        let file = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/machine.lock")).unwrap();
+        let file = File::create(std::env::current_exe().unwrap().with_file_name("machine.lock")).unwrap();
         lock(&file).unwrap();
         Self { folder: tempfile::tempdir().unwrap(), _machine_lock: file }
     }
