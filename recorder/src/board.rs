@@ -1,4 +1,4 @@
-//! What the tick lane and the slow lane leave for each other. Values are swapped whole, so nobody waits on a read.
+//! What the tick thread and the slow sources leave for each other. Values are swapped whole, so nobody waits on a read.
 
 use std::{
     collections::BTreeSet,
@@ -15,7 +15,7 @@ pub struct Board {
     /// The user processes of the last tick.
     pub processes: Slot<Vec<ProcessSummary>>,
     pub has_last_tick: AtomicBool,
-    /// Whether the slow lane has been through them once.
+    /// Whether the slow sources have been through them once.
     pub has_read_processes: AtomicBool,
     pub job_pids: Slot<BTreeSet<u32>>,
     /// The cgroup files to read at every tick.

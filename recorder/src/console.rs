@@ -21,9 +21,9 @@ pub fn say(message: &str) {
 }
 
 /// Drops the text if stderr has no room for it in time, as after Ctrl-S or behind a dead ssh connection.
-fn write_within(patience_s: i64, text: &str) {
-    let patience = Timespec { tv_sec: patience_s, tv_nsec: 0 };
-    if poll(&mut [PollFd::new(&stderr(), PollFlags::OUT)], Some(&patience)) != Ok(0) {
+fn write_within(timeout_s: i64, text: &str) {
+    let timeout = Timespec { tv_sec: timeout_s, tv_nsec: 0 };
+    if poll(&mut [PollFd::new(&stderr(), PollFlags::OUT)], Some(&timeout)) != Ok(0) {
         let _ = stderr().write_all(text.as_bytes());
     }
 }

@@ -26,7 +26,7 @@ pub enum Message {
         /// Whether the recorder was stopped or blocked since the tick before.
         follows_gap: bool,
     },
-    /// The tick lane has taken its last sample.
+    /// The tick thread has taken its last sample.
     TicksDone {
         peak_kept_descriptors: usize,
     },
@@ -47,7 +47,7 @@ pub enum Message {
     OutputDone(Result<Written>),
 }
 
-/// A thread's way to the session, with the recording's clock. Sending never blocks.
+/// A thread's channel to the session, with the recording's clock. Sending never blocks.
 #[derive(Clone)]
 pub struct Outbox {
     sender: mpsc::Sender<Message>,
@@ -85,7 +85,7 @@ impl Outbox {
     pub fn spawn(&self, name: &str, work: impl FnOnce(Self) + Send + 'static) -> Result<thread::JoinHandle<()>> {
         let outbox = self.clone();
         let run = move || {
-            let _movable = Movable::enlist();
+            let _movable = Movable::register();
             work(outbox);
         };
         thread::Builder::new().name(format!("rec-{name}")).spawn(run).context("cannot start a thread")

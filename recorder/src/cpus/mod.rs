@@ -1,12 +1,12 @@
 //! Where the recorder itself runs.
 
-mod aside;
+mod auto_affinity;
 mod choice;
 mod mask;
 mod own_threads;
 
 pub use self::{
-    aside::{Claims, SteppingAside},
+    auto_affinity::{AutoAffinity, ReservedCpus},
     choice::{CpuChoice, release_in},
     own_threads::Movable,
 };

@@ -1,20 +1,20 @@
 //! Moves all of the recorder's threads at once.
 //!
-//! They list themselves, because /proc may give the tids of another PID namespace, which would move strangers.
+//! They list themselves, because /proc may give the tids of another PID namespace, which would move other processes.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::mask::{CALLING_THREAD, Mask};
 
-struct Roll {
+struct OwnThreads {
     tids: Vec<i32>,
     /// `None` until the first move.
     mask: Option<Mask>,
 }
 
-fn roll() -> MutexGuard<'static, Roll> {
-    static ROLL: Mutex<Roll> = Mutex::new(Roll { tids: Vec::new(), mask: None });
-    ROLL.lock().unwrap_or_else(PoisonError::into_inner)
+fn own_threads() -> MutexGuard<'static, OwnThreads> {
+    static OWN_THREADS: Mutex<OwnThreads> = Mutex::new(OwnThreads { tids: Vec::new(), mask: None });
+    OWN_THREADS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// While it lives, the thread that made it goes where the others go. Drop it before that thread ends.
@@ -23,28 +23,28 @@ pub struct Movable {
 }
 
 impl Movable {
-    pub fn enlist() -> Self {
-        let (tid, mut roll) = (rustix::thread::gettid().as_raw_nonzero().get(), roll());
-        roll.tids.push(tid);
-        roll.mask.iter().for_each(|mask| drop(mask.give_to(CALLING_THREAD)));
+    pub fn register() -> Self {
+        let (tid, mut threads) = (rustix::thread::gettid().as_raw_nonzero().get(), own_threads());
+        threads.tids.push(tid);
+        threads.mask.iter().for_each(|mask| drop(mask.give_to(CALLING_THREAD)));
         Self { tid }
     }
 }
 
 impl Drop for Movable {
     fn drop(&mut self) {
-        roll().tids.retain(|&tid| tid != self.tid);
+        own_threads().tids.retain(|&tid| tid != self.tid);
     }
 }
 
 /// A thread that cannot be moved, as under a seccomp filter, records as well where it is.
 pub fn move_all(mask: Mask) {
-    let mut roll = roll();
-    roll.tids.iter().for_each(|&tid| drop(mask.give_to(tid)));
-    roll.mask = Some(mask);
+    let mut threads = own_threads();
+    threads.tids.iter().for_each(|&tid| drop(mask.give_to(tid)));
+    threads.mask = Some(mask);
 }
 
 /// From now on a new thread keeps the mask that it inherits.
 pub fn forget_last_move() {
-    roll().mask = None;
+    own_threads().mask = None;
 }

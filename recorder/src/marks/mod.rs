@@ -51,7 +51,7 @@ struct Paths {
 }
 
 /// The session's end of the reading thread. Dropping it removes the recorder's own file.
-pub struct Following {
+pub struct MarkReader {
     paths: Paths,
     ask_for_last_read: Arc<OwnedFd>,
     last_read: mpsc::Receiver<()>,
@@ -74,7 +74,7 @@ impl Marks {
         Ok(Self { paths: Paths { named: named_path, own: own_file }, tails })
     }
 
-    pub fn follow(self, outbox: &Outbox) -> Result<Following> {
+    pub fn follow(self, outbox: &Outbox) -> Result<MarkReader> {
         let Self { paths, tails } = self;
         let changes = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK).ok();
         for path in paths.iter() {
@@ -84,7 +84,7 @@ impl Marks {
         let (done, last_read) = mpsc::channel();
         let asked = ask_for_last_read.clone();
         outbox.spawn("marks", move |outbox| follow(tails, changes, &asked, &done, &outbox))?;
-        Ok(Following { paths, ask_for_last_read, last_read })
+        Ok(MarkReader { paths, ask_for_last_read, last_read })
     }
 }
 
@@ -94,7 +94,7 @@ impl Paths {
     }
 }
 
-impl Following {
+impl MarkReader {
     /// Where a wrapped command is to append.
     pub fn path(&self) -> Option<&Path> {
         self.paths.iter().next()

@@ -33,18 +33,21 @@ const JOINED_BYTES: u64 = 64 << 10;
 
 /// What follows a commit.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Then {
-    GoOn,
+pub enum AfterCommit {
+    Continue,
     /// Keep this segment and the one before from rotation.
     Keep,
     Rotate,
     Finish,
 }
 
+/// Called when the store fills up.
+type OnFull<'a> = &'a dyn Fn(Bound);
+
 struct Commit {
     blocks: Vec<Block>,
     progress: Progress,
-    then: Then,
+    then: AfterCommit,
 }
 
 /// The queue to the writing thread.
@@ -60,20 +63,20 @@ struct Sizes {
 }
 
 impl Output {
-    /// Also gives the writing thread's work, which calls its argument if the store fills up.
-    pub fn new(store: Store) -> (Self, impl FnOnce(&dyn Fn(Bound)) -> Result<Written>) {
+    /// Also gives the writing thread's work.
+    pub fn new(store: Store) -> (Self, impl FnOnce(OnFull) -> Result<Written>) {
         let (sender, receiver) = mpsc::channel();
         let sizes = Arc::<Sizes>::default();
         (Self { sender, sizes: sizes.clone() }, move |on_full| write_all(store, &receiver, &sizes, on_full))
     }
 
     /// Whether so much is waiting that the session should drop its commits.
-    pub fn is_swamped(&self) -> bool {
+    pub fn is_backlog_full(&self) -> bool {
         self.backlog_bytes() >= MAX_BACKLOG_BYTES
     }
 
     /// Queues `blocks`, which bring the recording to `progress`.
-    pub fn append(&self, blocks: Vec<Block>, progress: Progress, then: Then) {
+    pub fn append(&self, blocks: Vec<Block>, progress: Progress, then: AfterCommit) {
         self.sizes.backlog_bytes.fetch_add(size_bytes(&blocks), Relaxed);
         // If the thread has failed, its message says why.
         let _ = self.sender.send(Commit { blocks, progress, then });
@@ -88,25 +91,20 @@ impl Output {
     }
 }
 
-fn write_all(
-    mut store: Store,
-    commits: &mpsc::Receiver<Commit>,
-    sizes: &Sizes,
-    on_full: &dyn Fn(Bound),
-) -> Result<Written> {
+fn write_all(mut store: Store, commits: &mpsc::Receiver<Commit>, sizes: &Sizes, on_full: OnFull) -> Result<Written> {
     let (mut stored, mut bound, mut starts_segment) = (Progress::default(), None, false);
     while let Some(Commit { blocks, progress, then }) = next_joined(commits) {
-        let last_blocks = (then == Then::Finish).then(|| blocks.clone());
+        let last_blocks = (then == AfterCommit::Finish).then(|| blocks.clone());
         if bound.is_none() {
             let unwritten_bytes = store.waiting_bytes() + size_bytes(&blocks);
             match store.append(blocks, starts_segment) {
-                Ok(()) => (stored, starts_segment) = (progress, then == Then::Rotate),
+                Ok(()) => (stored, starts_segment) = (progress, then == AfterCommit::Rotate),
                 Err(error) => on_full(*bound.insert(Bound::behind(&error).ok_or(error)?)),
             }
             sizes.backlog_bytes.fetch_sub(unwritten_bytes.saturating_sub(store.waiting_bytes()), Relaxed);
             sizes.written_bytes.store(store.size_bytes(), Relaxed);
         }
-        if let (Then::Keep, Some(segments)) = (then, &store.segments) {
+        if let (AfterCommit::Keep, Some(segments)) = (then, &store.segments) {
             console::say(&match segments.keep_latest() {
                 Ok(names) => format!("keeping {names} from rotation"),
                 Err(error) => format!("cannot keep the latest segments from rotation: {error}"),
@@ -134,7 +132,7 @@ fn write_all(
 
 fn next_joined(commits: &mpsc::Receiver<Commit>) -> Option<Commit> {
     let mut commit = commits.recv().ok()?;
-    while commit.then == Then::GoOn
+    while commit.then == AfterCommit::Continue
         && size_bytes(&commit.blocks) < JOINED_BYTES
         && let Ok(next) = commits.try_recv()
     {

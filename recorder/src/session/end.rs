@@ -12,20 +12,20 @@ use super::Session;
 use crate::{
     command::Wrapped,
     console, cost,
-    output::{Bound, Then, Written},
+    output::{AfterCommit, Bound, Written},
 };
 
 /// How long the end waits for slow sources that have not had their first pass. npu-smi can take seconds a call.
 const FIRST_PASS_WAIT: Duration = Duration::from_secs(10);
 
-/// How long the end waits for a lane once the user has asked to stop.
+/// How long the end waits for a reading thread once the user has asked to stop.
 const WAIT_AFTER_SIGNAL: Duration = Duration::from_secs(2);
 
 /// How long an output may take nothing once the user has asked to stop.
-const OUTPUT_PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(4);
+const OUTPUT_TIMEOUT_AFTER_SIGNAL: Duration = Duration::from_secs(4);
 
 /// Likewise where a launcher waits for the wrapped command's status.
-const OUTPUT_PATIENCE_WITH_COMMAND: Duration = Duration::from_secs(60);
+const OUTPUT_TIMEOUT_WITH_COMMAND: Duration = Duration::from_secs(60);
 
 /// Waits are counted in these, so that time in which the recorder was stopped is not held against anyone.
 const STEP: Duration = Duration::from_millis(10);
@@ -46,11 +46,11 @@ impl Session {
     pub(super) fn finish(&mut self) -> Result<()> {
         self.outbox.ask_all_to_stop();
         self.marks.read_last();
-        self.commit(Then::GoOn)?;
-        self.wait_for_lanes();
-        self.slow_lane.end_tool_calls();
+        self.commit(AfterCommit::Continue)?;
+        self.wait_for_readers();
+        self.slow_sources.end_tool_calls();
         let ending = self.ending(self.state.stop_reason.unwrap_or("an error"));
-        self.output.append(self.encoder.finish(ending.clone())?, self.state.progress, Then::Finish);
+        self.output.append(self.encoder.finish(ending.clone())?, self.state.progress, AfterCommit::Finish);
         self.state.is_finished = true;
         let name = self.destination.name();
         let written = self.wait_for_output().with_context(|| format!("cannot write {name}"))?;
@@ -65,10 +65,10 @@ impl Session {
     }
 
     /// Waits for the last sample, and for the facts without which a short recording would be of little use.
-    fn wait_for_lanes(&mut self) {
+    fn wait_for_readers(&mut self) {
         let stopped_at = Instant::now();
         loop {
-            let mut awaited = self.slow_lane.awaited();
+            let mut awaited = self.slow_sources.awaited();
             awaited.extend(self.state.peak_kept_descriptors.is_none().then_some("the last sample"));
             while let Ok(message) = self.inbox.try_recv() {
                 self.handle(message);
@@ -94,12 +94,12 @@ impl Session {
             let before_bytes = std::mem::replace(&mut backlog_bytes, self.output.backlog_bytes());
             let has_moved = backlog_bytes != before_bytes && self.state.urgent_signal_count < 2;
             stuck_for = if has_moved { Duration::ZERO } else { stuck_for + STEP };
-            let patience = match self.state.signalled_at {
-                Some(_) => OUTPUT_PATIENCE_AFTER_SIGNAL,
-                None if self.state.has_command_ended => OUTPUT_PATIENCE_WITH_COMMAND,
+            let timeout = match self.state.signalled_at {
+                Some(_) => OUTPUT_TIMEOUT_AFTER_SIGNAL,
+                None if self.state.has_command_ended => OUTPUT_TIMEOUT_WITH_COMMAND,
                 None => Duration::MAX,
             };
-            if stuck_for > patience {
+            if stuck_for > timeout {
                 break;
             }
             if stuck_for > WAIT_AFTER_SIGNAL && self.options.command.is_empty() {

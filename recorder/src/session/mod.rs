@@ -16,19 +16,19 @@ use crate::{
     console,
     cpus::Movable,
     inherited::Inherited,
-    marks::Following,
+    marks::MarkReader,
     messages::{Message, Outbox},
     options::Options,
-    output::{self, Destination, Output, Progress, Rotation, Then, Written},
+    output::{self, AfterCommit, Destination, Output, Progress, Rotation, Written},
     signals::Received,
-    slow::SlowLane,
+    slow::SlowSources,
 };
 
 /// How much a killed recorder can lose.
 const COMMIT_PERIOD: Duration = Duration::from_secs(2);
 
 /// How long a tick may be overdue before the job starts, or `--duration` ends the recording, without it.
-const TICK_PATIENCE: Duration = Duration::from_secs(10);
+const TICK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Records, and gives the exit status.
 pub fn run(options: Options) -> Result<u8> {
@@ -47,8 +47,8 @@ struct Session {
     encoder: Encoder,
     output: Output,
     rotation: Option<Rotation>,
-    slow_lane: SlowLane,
-    marks: Following,
+    slow_sources: SlowSources,
+    marks: MarkReader,
     state: State,
 }
 
@@ -64,7 +64,7 @@ struct State {
     urgent_signal_count: u32,
     /// Whether the last commit was dropped.
     is_dropping: bool,
-    /// Set once the tick lane has ended.
+    /// Set once the tick thread has ended.
     peak_kept_descriptors: Option<usize>,
     command: Option<Wrapped>,
     has_command_ended: bool,
@@ -77,7 +77,7 @@ struct State {
 impl Session {
     fn record(&mut self) -> Result<()> {
         // The job starts after the first sample, so that all of it is inside the recording.
-        self.receive_until(Some(Instant::now() + TICK_PATIENCE), |session| {
+        self.receive_until(Some(Instant::now() + TICK_TIMEOUT), |session| {
             session.state.progress.sample_count > 0 || session.state.signalled_at.is_some()
         });
         if let (Some((program, arguments)), None) = (self.options.command.split_first(), self.state.signalled_at) {
@@ -86,17 +86,17 @@ impl Session {
                 Some(Wrapped::start(program, arguments, stdout_is_taken, marks, self.inherited, &self.outbox)?);
         }
         // Only now, so that the job has inherited the caller's mask untouched.
-        self.state.movable = Some(Movable::enlist());
-        self.slow_lane.start(&self.options, self.state.command.as_ref().map(Wrapped::pid), self.inherited)?;
+        self.state.movable = Some(Movable::register());
+        self.slow_sources.start(&self.options, self.state.command.as_ref().map(Wrapped::pid), self.inherited)?;
 
         let started = Instant::now();
         // Half a tick out of step, so that compression and sampling don't run at once.
         let mut commit_at = started + Duration::from_millis(500);
         while !self.receive_until(Some(commit_at), |session| session.state.stop_reason.is_some()) {
             commit_at = (commit_at + COMMIT_PERIOD).max(Instant::now());
-            self.slow_lane.report_overdue();
-            self.commit(Then::GoOn)?;
-            if self.options.duration.is_some_and(|limit| started.elapsed() > limit + TICK_PATIENCE) {
+            self.slow_sources.report_overdue();
+            self.commit(AfterCommit::Continue)?;
+            if self.options.duration.is_some_and(|limit| started.elapsed() > limit + TICK_TIMEOUT) {
                 self.stop("the limit");
             }
         }
@@ -107,21 +107,21 @@ impl Session {
         self.state.stop_reason.get_or_insert(reason);
     }
 
-    fn commit(&mut self, then: Then) -> Result<()> {
-        let is_dropped = then == Then::GoOn && self.output.is_swamped();
+    fn commit(&mut self, then: AfterCommit) -> Result<()> {
+        let is_dropped = then == AfterCommit::Continue && self.output.is_backlog_full();
         if std::mem::replace(&mut self.state.is_dropping, is_dropped) && !is_dropped {
             let (source, text) = ("the output".to_owned(), "it was stuck for so long that data was dropped".to_owned());
             self.encoder.add_notice(Notice { at_us: self.outbox.now_us(), source, text });
         }
         let blocks = match then {
-            Then::Rotate => self.encoder.end_segment(self.ending("rotation"))?,
+            AfterCommit::Rotate => self.encoder.end_segment(self.ending("rotation"))?,
             _ => self.encoder.take_blocks()?,
         };
         if is_dropped {
             self.encoder.restart_deltas();
             return Ok(());
         }
-        if let Some(rotation) = self.rotation.as_mut().filter(|_| then != Then::Rotate) {
+        if let Some(rotation) = self.rotation.as_mut().filter(|_| then != AfterCommit::Rotate) {
             rotation.note_commit(output::size_bytes(&blocks));
         }
         self.output.append(blocks, self.state.progress, then);
@@ -129,7 +129,7 @@ impl Session {
     }
 
     /// For a commit that a message calls for.
-    fn commit_or_stop(&mut self, then: Then) {
+    fn commit_or_stop(&mut self, then: AfterCommit) {
         if let Err(error) = self.commit(then) {
             self.state.error = Some(error);
             self.stop("an error");
@@ -188,10 +188,10 @@ impl Session {
     }
 
     fn prepare_for_tick(&mut self, at_us: u64, follows_gap: bool) {
-        // Each new segment restates every fact, which a swamped output has no room for.
-        let may_rotate = self.state.stop_reason.is_none() && !self.output.is_swamped();
+        // Each new segment restates every fact, which a full backlog has no room for.
+        let may_rotate = self.state.stop_reason.is_none() && !self.output.is_backlog_full();
         if may_rotate && self.rotation.as_mut().is_some_and(|rotation| rotation.starts_with(at_us)) {
-            self.commit_or_stop(Then::Rotate);
+            self.commit_or_stop(AfterCommit::Rotate);
         }
         if follows_gap {
             self.encoder.break_samples();
@@ -202,7 +202,7 @@ impl Session {
     fn handle_signal(&mut self, received: Received) {
         if received.number == libc::SIGUSR1 && self.rotation.is_some() {
             if !self.state.is_finished {
-                self.commit_or_stop(Then::Keep);
+                self.commit_or_stop(AfterCommit::Keep);
             }
             return;
         }

@@ -19,7 +19,7 @@ use crate::{
     options::Options,
     output::{Bound, Destination, Output, Rotation, Store},
     signals,
-    slow::{InstalledTools, SlowLane},
+    slow::{InstalledTools, SlowSources},
     task_text::{keyed_value, number},
     tick,
 };
@@ -66,7 +66,7 @@ impl Session {
             outbox.send(Message::OutputDone(write(&|bound| outbox.send(Message::OutputFull(bound)))));
         })?;
         Ok(Self {
-            slow_lane: SlowLane::new(files, board, tools, &outbox),
+            slow_sources: SlowSources::new(files, board, tools, &outbox),
             marks: marks.follow(&outbox)?,
             destination,
             output,

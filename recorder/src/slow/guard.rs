@@ -1,4 +1,4 @@
-//! Runs reads that can hang on a helper thread, and walks away from one that does.
+//! Runs reads that can hang on a helper thread, and abandons one that does.
 //!
 //! `cmdline`, `environ` and the maps wait for the target's memory lock, and its files may lie on a dead NFS server.
 

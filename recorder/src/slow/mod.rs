@@ -1,4 +1,4 @@
-//! The slow lane: sources that are costly or can hang. Each has its own thread, a duty budget and a time-out.
+//! The slow sources: those that are costly or can hang. Each has its own thread, a duty budget and a time-out.
 
 mod cgroups;
 mod due;
@@ -54,7 +54,7 @@ struct Status {
     busy_since_us: AtomicU64,
 }
 
-pub struct SlowLane {
+pub struct SlowSources {
     files: HostFiles,
     board: Arc<Board>,
     tools: InstalledTools,
@@ -62,7 +62,7 @@ pub struct SlowLane {
     sources: Vec<Arc<Status>>,
 }
 
-impl SlowLane {
+impl SlowSources {
     pub fn new(files: HostFiles, board: Arc<Board>, tools: InstalledTools, outbox: &Outbox) -> Self {
         Self { files, board, tools, outbox: outbox.clone(), sources: Vec::new() }
     }

@@ -14,7 +14,7 @@ use rustix::process::{Resource, getrlimit};
 /// with their slabs' slack. The benchmark measures that; this leaves a margin over it.
 const OVERHEAD_BYTES: u64 = 4608;
 
-/// Left for the output, the slow lane and the pipes of vendor tools.
+/// Left for the output, the slow sources and the pipes of vendor tools.
 const RESERVED_DESCRIPTORS: u64 = 64;
 
 /// How much a descriptor would be used.

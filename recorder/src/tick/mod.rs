@@ -1,4 +1,4 @@
-//! The tick lane: every thread and the host's counters, at a fixed pace, with no read that takes a memory lock.
+//! The tick thread: every thread and the host's counters, at a fixed pace, with no read that takes a memory lock.
 
 mod descriptors;
 mod host_counters;
@@ -24,7 +24,7 @@ use self::{
 };
 use crate::{
     board::Board,
-    cpus::SteppingAside,
+    cpus::AutoAffinity,
     host_files::HostFiles,
     messages::{Message, Outbox},
     options::Options,
@@ -42,9 +42,9 @@ pub fn start(options: &Options, header: &Header, files: HostFiles, board: Arc<Bo
     };
     let (start_unix_us, own_pid, has_chosen_cpus) = (header.start_unix_us, header.recorder_pid, options.cpus.is_some());
     let tick = move |outbox: Outbox| {
-        let mut stepping_aside = SteppingAside::new(files.clone()).filter(|_| !has_chosen_cpus);
+        let mut auto_affinity = AutoAffinity::new(files.clone()).filter(|_| !has_chosen_cpus);
         let mut host_counters = HostCounters::new(files);
-        // Meeting every thread takes long. Doing it ahead keeps the first sample's reads close together in time.
+        // Finding every thread takes long. Doing it ahead keeps the first sample's reads close together in time.
         tasks.discover();
         let mut wall_clock = WallClock::new(start_unix_us);
         let mut sampler = |at_us, is_last| {
@@ -53,8 +53,8 @@ pub fn start(options: &Options, header: &Header, files: HostFiles, board: Arc<Bo
                 counters.get(&[keys::host::STAT, "processes"].concat()).and_then(|row| row.first().copied());
             let job_pids = board.job_pids.get();
             let threads = tasks.sample(at_us, fork_count, &job_pids, is_last);
-            if let Some(stepping_aside) = &mut stepping_aside {
-                stepping_aside.follow(|claims| tasks.add_claims(&job_pids, own_pid, claims));
+            if let Some(auto_affinity) = &mut auto_affinity {
+                auto_affinity.follow(|reserved| tasks.add_reserved_cpus(&job_pids, own_pid, reserved));
             }
             board.processes.set(tasks.summaries());
             wall_clock.look(&outbox);

@@ -1,4 +1,4 @@
-//! The system calls of the tick lane, made without allocating.
+//! The system calls of the tick thread, made without allocating.
 
 use std::{io::Write, mem::MaybeUninit, os::fd::OwnedFd, sync::Arc};
 

@@ -13,7 +13,7 @@ use super::{
     process::{Rotation, WatchedProcess},
     thread::Reads,
 };
-use crate::{board::ProcessSummary, cpus::Claims};
+use crate::{board::ProcessSummary, cpus::ReservedCpus};
 
 /// How many sleeping threads have their `stat` read each second, in the job and again outside it.
 const STAT_READS_PER_S: u64 = 200;
@@ -110,13 +110,13 @@ impl Tasks {
         self.most_denied = self.most_denied.max(denied_count);
     }
 
-    pub fn add_claims(&self, job_pids: &BTreeSet<u32>, own_pid: Option<u32>, claims: &mut Claims) {
+    pub fn add_reserved_cpus(&self, job_pids: &BTreeSet<u32>, own_pid: Option<u32>, reserved: &mut ReservedCpus) {
         for (&pid, process) in self.processes.iter().filter(|&(&pid, _)| Some(pid) != own_pid) {
             let job_pid = job_pids.contains(&pid).then_some(pid);
             for thread in &process.threads {
                 let is_key = thread.is_key(job_pid);
                 if is_key || thread.is_active() || thread.needs_every_tick() {
-                    claims.add(&thread.record, is_key);
+                    reserved.add(&thread.record, is_key);
                 }
             }
         }
@@ -131,7 +131,7 @@ impl Tasks {
         self.most_denied
     }
 
-    /// The live user processes, for the slow lane.
+    /// The live user processes, for the slow sources.
     pub fn summaries(&self) -> Vec<ProcessSummary> {
         self.processes.values().filter_map(|process| self.summary(process)).collect()
     }

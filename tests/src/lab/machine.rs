@@ -14,7 +14,7 @@ const MEMORY_MIB: u32 = 2048;
 /// What QEMU lets through to the throttled disk.
 const THROTTLED_READS_PER_S: u32 = 20;
 
-/// Where the lab's own shell, the recorder and all interrupts run. No scene's job uses these.
+/// Where the lab's own shell, the recorder and all interrupts run. No scenario's job uses these.
 pub const HOUSEKEEPING_CPUS: &str = "14-15";
 
 /// Each has 16 CPUs and four NPUs: two beside CPU 0 and two beside CPU 8.

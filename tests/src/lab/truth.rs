@@ -1,9 +1,9 @@
-//! What is true of a scene, and where a verdict departs from it.
+//! What is true of a scenario, and where a verdict departs from it.
 
 use std::collections::BTreeSet;
 
 use super::{
-    GuestThread, Shares, Take, Verdict, Who,
+    Capture, GuestThread, Shares, ThreadName, Verdict,
     verdict::{Finding, Severity},
 };
 
@@ -11,7 +11,7 @@ use super::{
 const WAIT_TOLERANCE_PCT: f64 = 5.0;
 /// A sample a second, and the time that the guest takes to act.
 const DATE_TOLERANCE_S: f64 = 1.5;
-/// Wait that no scene planted comes from a busy host. Just under the share at which `check` rightly warns.
+/// Wait that no scenario planted comes from a busy host. Just under the share at which `check` rightly warns.
 const STRAY_WAIT_PCT: f64 = 4.0;
 /// Several times the usual. In a guest this slow, the recorder's slow sources miss a short recording.
 const STARVED_LAG_S: f64 = 0.2;
@@ -25,7 +25,7 @@ pub struct Truth {
     pub pace: Option<Pace>,
 }
 
-/// A rate without which the scene is not what it claims to be.
+/// A rate without which the scenario is not what it claims to be.
 #[derive(Clone, Debug)]
 pub struct Pace {
     pub what: &'static str,
@@ -35,7 +35,7 @@ pub struct Pace {
 
 #[derive(Clone, Debug)]
 pub struct MaskMove {
-    pub who: Who,
+    pub who: ThreadName,
     pub at_s: f64,
     pub was: &'static str,
     pub now: &'static str,
@@ -48,8 +48,8 @@ pub struct Planted {
     least_severity: Severity,
     is_measured: bool,
     /// All must be named, and nothing but them and `bystanders`.
-    victims: Vec<Who>,
-    bystanders: Vec<Who>,
+    victims: Vec<ThreadName>,
+    bystanders: Vec<ThreadName>,
     devices: Option<Vec<u32>>,
     blame: Blame,
     span_s: Option<(f64, f64)>,
@@ -60,15 +60,15 @@ pub struct Planted {
 enum Blame {
     Nobody,
     /// At least one of them, and no other.
-    Threads(Vec<Who>),
-    ChildrenOf(Who),
+    Threads(Vec<ThreadName>),
+    ChildrenOf(ThreadName),
     /// Nobody, with most of the CPU's time stated as unexplained.
     Unseen,
 }
 
 impl Planted {
     /// Time was lost, and that deserves at least a warning.
-    pub fn measured(rule: &'static str, victims: &[Who]) -> Self {
+    pub fn measured(rule: &'static str, victims: &[ThreadName]) -> Self {
         Self {
             rule,
             least_severity: Severity::Warning,
@@ -83,11 +83,11 @@ impl Planted {
     }
 
     /// A warning, with no claim that time was lost.
-    pub fn warning(rule: &'static str, victims: &[Who]) -> Self {
+    pub fn warning(rule: &'static str, victims: &[ThreadName]) -> Self {
         Self { is_measured: false, ..Self::measured(rule, victims) }
     }
 
-    pub fn note(rule: &'static str, victims: &[Who]) -> Self {
+    pub fn note(rule: &'static str, victims: &[ThreadName]) -> Self {
         Self { least_severity: Severity::Note, ..Self::warning(rule, victims) }
     }
 
@@ -96,7 +96,7 @@ impl Planted {
     }
 
     /// Threads that the fault touches too, and that may be named.
-    pub fn also_touching(self, bystanders: &[Who]) -> Self {
+    pub fn also_touching(self, bystanders: &[ThreadName]) -> Self {
         Self { bystanders: bystanders.to_vec(), ..self }
     }
 
@@ -104,11 +104,11 @@ impl Planted {
         Self { devices: Some(devices.to_vec()), ..self }
     }
 
-    pub fn by(self, culprits: &[Who]) -> Self {
+    pub fn by(self, culprits: &[ThreadName]) -> Self {
         Self { blame: Blame::Threads(culprits.to_vec()), ..self }
     }
 
-    pub fn by_children_of(self, parent: Who) -> Self {
+    pub fn by_children_of(self, parent: ThreadName) -> Self {
         Self { blame: Blame::ChildrenOf(parent), ..self }
     }
 
@@ -127,11 +127,13 @@ impl Planted {
     }
 
     fn touches(&self, thread: &GuestThread) -> bool {
-        self.victims.iter().chain(&self.bystanders).any(|who| *who == (&*thread.actor, &*thread.name))
+        self.victims.iter().chain(&self.bystanders).any(|who| *who == (&*thread.process, &*thread.name))
     }
 
-    fn errors(&self, take: &Take, finding: &Finding) -> Vec<String> {
-        let tids = |whos: &[Who]| -> BTreeSet<u32> { whos.iter().flat_map(|&who| take.recorded_tids(who)).collect() };
+    fn errors(&self, capture: &Capture, finding: &Finding) -> Vec<String> {
+        let tids = |names: &[ThreadName]| -> BTreeSet<u32> {
+            names.iter().flat_map(|&who| capture.recorded_tids(who)).collect()
+        };
         let mut errors = Vec::new();
         let mut expect = |holds: bool, expectation: String| {
             errors.extend((!holds).then(|| format!("{} should {expectation}", self.rule)));
@@ -142,7 +144,7 @@ impl Planted {
         expect(!self.is_measured || finding.basis == "measured", "be measured".to_owned());
         let (named, victims) = (BTreeSet::from_iter(finding.tids.iter().copied()), tids(&self.victims));
         expect(
-            self.victims.iter().all(|&who| !take.recorded_tids(who).is_empty())
+            self.victims.iter().all(|&who| !capture.recorded_tids(who).is_empty())
                 && named.is_superset(&victims)
                 && named.is_subset(&(&victims | &tids(&self.bystanders))),
             format!("name {:?} {victims:?} as victims, not {named:?}", self.victims),
@@ -152,13 +154,13 @@ impl Planted {
         }
 
         let culprits = &finding.culprits;
-        let are_all = |whos: &[Who], kind: &str| {
+        let are_all = |names: &[ThreadName], kind: &str| {
             !culprits.is_empty()
-                && culprits.iter().all(|culprit| tids(whos).contains(&culprit.tid) && culprit.kind == kind)
+                && culprits.iter().all(|culprit| tids(names).contains(&culprit.tid) && culprit.kind == kind)
         };
         let is_blame_right = match &self.blame {
             Blame::Nobody => culprits.is_empty(),
-            Blame::Threads(whos) => are_all(whos, "thread"),
+            Blame::Threads(names) => are_all(names, "thread"),
             Blame::ChildrenOf(parent) => are_all(&[*parent], "short-lived"),
             Blame::Unseen => culprits.is_empty() && finding.unattributed_pct >= Some(40.0),
         };
@@ -166,7 +168,7 @@ impl Planted {
         expect(is_blame_right, format!("blame {:?}, not {culprits:?} with {unattributed:?}% unattributed", self.blame));
 
         if let Some((from_s, to_s)) =
-            self.span_s.map(|(from_s, to_s)| (take.real_time_s(from_s), take.real_time_s(to_s)))
+            self.span_s.map(|(from_s, to_s)| (capture.real_time_s(from_s), capture.real_time_s(to_s)))
         {
             let is_near =
                 |found: Option<f64>, true_s: f64| found.is_some_and(|s| (s - true_s).abs() <= DATE_TOLERANCE_S);
@@ -184,38 +186,38 @@ impl Planted {
 }
 
 impl Truth {
-    /// Says so if the guest was starved or fell short of the scene's pace, or a thread waited with no fault planted on it.
+    /// Says so if the guest was starved or fell short of the scenario's pace, or a thread waited with no fault planted on it.
     /// It looks only at the guest's kernel.
-    pub fn disturbance(&self, take: &Take) -> Option<String> {
-        if let Some(starvation) = Self::starvation(take) {
+    pub fn disturbance(&self, capture: &Capture) -> Option<String> {
+        if let Some(starvation) = Self::starvation(capture) {
             return Some(starvation);
         }
-        if let Some((pace, per_s)) = self.pace.as_ref().zip(take.pace_per_s)
+        if let Some((pace, per_s)) = self.pace.as_ref().zip(capture.pace_per_s)
             && per_s < pace.least_per_s
         {
             return Some(format!("there were only {per_s:.0} {} a second", pace.what));
         }
-        let mut spared = take
-            .census
+        let mut spared = capture
+            .guest_threads
             .critical()
             .filter(|thread| !self.planted.iter().any(|fault| fault.is_measured && fault.touches(thread)));
         spared.find_map(|thread| {
-            let wait_pct = take.shares[&thread.tid].wait_pct;
-            (wait_pct > STRAY_WAIT_PCT).then(|| format!("{}'s {} waited {wait_pct:.1}%", thread.actor, thread.name))
+            let wait_pct = capture.shares[&thread.tid].wait_pct;
+            (wait_pct > STRAY_WAIT_PCT).then(|| format!("{}'s {} waited {wait_pct:.1}%", thread.process, thread.name))
         })
     }
 
     /// The disturbance that shows whatever was planted or cured.
-    pub fn starvation(take: &Take) -> Option<String> {
-        (take.lag_s > STARVED_LAG_S).then(|| format!("the guest's shell lagged by {:.2} s", take.lag_s))
+    pub fn starvation(capture: &Capture) -> Option<String> {
+        (capture.lag_s > STARVED_LAG_S).then(|| format!("the guest's shell lagged by {:.2} s", capture.lag_s))
     }
 
     /// Each way in which the verdict is wrong.
-    pub fn errors(&self, take: &Take, verdict: &Verdict) -> Vec<String> {
+    pub fn errors(&self, capture: &Capture, verdict: &Verdict) -> Vec<String> {
         let mut errors = Vec::new();
         for fault in &self.planted {
             match verdict.findings.iter().filter(|finding| finding.rule == fault.rule).collect::<Vec<_>>()[..] {
-                [finding] => errors.extend(fault.errors(take, finding)),
+                [finding] => errors.extend(fault.errors(capture, finding)),
                 ref findings => errors.push(format!("{} should make one finding, not {}", fault.rule, findings.len())),
             }
         }
@@ -228,32 +230,32 @@ impl Truth {
             errors.push(format!("{rule} should have passed"));
         }
         if let Some(MaskMove { who, at_s, was, now }) = &self.mask_change {
-            let at_s = take.real_time_s(*at_s);
+            let at_s = capture.real_time_s(*at_s);
             let is_told = verdict.events.iter().any(|event| {
-                (&event.tids, &*event.was, &*event.now) == (&take.recorded_tids(*who), *was, *now)
+                (&event.tids, &*event.was, &*event.now) == (&capture.recorded_tids(*who), *was, *now)
                     && (event.at_s - at_s).abs() <= DATE_TOLERANCE_S
             });
             errors.extend(
                 (!is_told).then(|| format!("{who:?} moved from {was} to {now} at {at_s} s: {:?}", verdict.events)),
             );
         }
-        errors.extend(Self::waits(take, verdict).iter().filter(|wait| !wait.agrees()).map(ToString::to_string));
+        errors.extend(Self::waits(capture, verdict).iter().filter(|wait| !wait.agrees()).map(ToString::to_string));
         errors
     }
 
     /// Both accounts of each critical thread that the recorder could see.
-    pub fn waits(take: &Take, verdict: &Verdict) -> Vec<Wait> {
+    pub fn waits(capture: &Capture, verdict: &Verdict) -> Vec<Wait> {
         let compare = |thread: &GuestThread| {
-            let recorded_tid = take.recorded_tid(thread.tid)?;
-            let Shares { run_pct, wait_pct } = take.shares[&thread.tid];
+            let recorded_tid = capture.recorded_tid(thread.tid)?;
+            let Shares { run_pct, wait_pct } = capture.shares[&thread.tid];
             Some(Wait {
-                thread: format!("{}'s {}", thread.actor, thread.name),
+                thread: format!("{}'s {}", thread.process, thread.name),
                 // These threads wake many times a second. The kernel credits one that never ran with no wait yet.
                 kernel_pct: if run_pct == 0.0 { 100.0 } else { wait_pct },
                 reported_pct: verdict.threads.iter().find(|key| key.tid == recorded_tid).and_then(|key| key.wait_pct),
             })
         };
-        take.census.critical().filter_map(compare).collect()
+        capture.guest_threads.critical().filter_map(compare).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-/// The part of its JSON that scenes are judged by.
+/// The part of its JSON that scenarios are judged by.
 #[derive(Debug, Deserialize)]
 pub struct Verdict {
     pub findings: Vec<Finding>,

@@ -233,7 +233,7 @@ fn assert_invariants(topology: &Value, advice: &Value) {
         let cores = values_of("core", &cpus(&share["dispatch"][0]));
         let whole_cores = cpus_where(&|cpu| cores.contains(&cpu["core"].to_string()));
         let is_alone =
-            ["main", "loaders", "others"].iter().all(|lane| cpus(&share[lane]).intersection(&whole_cores).is_empty());
+            ["main", "loaders", "others"].iter().all(|role| cpus(&share[role]).intersection(&whole_cores).is_empty());
         assert!(is_alone && cores.len() == 1 || values_of("core", &own).len() < 2, "{share}");
     }
 }

@@ -95,7 +95,7 @@ fn with_hog(name: &str, during_s: std::ops::Range<u64>) -> Host {
 fn five_seconds_in_a_long_recording_keep_their_height_their_time_and_their_culprit() {
     let scene = Scene::new();
     let mut host = with_hog("visitor", 360..365);
-    // More lasting work than there are lanes for threads.
+    // More lasting work than there are rows for threads.
     let mut crowd = Process::new(910_000, 1, "crowd", &host.online_cpus());
     (0..700)
         .for_each(|index| crowd.spawn("worker").run_on(12 + index % 4 + index / 4 % 4 * 16).load = Load::running(0.02));

@@ -1,7 +1,7 @@
-//! What scenes rely on: the machines' shape, the line to the guest, and a workload that can be steered.
+//! What scenarios rely on: the machines' shape, the line to the guest, and a workload that can be steered.
 
 use anyhow::{Context, Result};
-use tests::lab::{Actor, Census, Machine, Scene, Stage, with_guest};
+use tests::lab::{GuestThreads, Machine, ProcessSpec, RunningScenario, Scenario, with_guest};
 
 #[test]
 #[ignore = "needs QEMU, cpio and Debian's kernel"]
@@ -37,15 +37,16 @@ fn files_and_failures_cross_the_serial_line() -> Result<()> {
 #[test]
 #[ignore = "needs QEMU, cpio and Debian's kernel"]
 fn a_late_worker_inherits_the_main_threads_mask_and_counts_its_steps() -> Result<()> {
-    let scene = Scene::new([Actor::workload("job", "0", "python3 duty=5").worker("late start=signal duty=5")]);
-    with_guest(scene.machine, |guest| {
-        let mut stage = Stage::set(guest, &scene)?;
-        assert_eq!(Census::take(stage.guest, "job")?.named(("job", "late")).count(), 0);
-        stage.run("taskset -p -c 4-5 $pid_job; kill -USR2 $pid_job; await 'pidof late'; sleep 1")?;
-        let tid = Census::take(stage.guest, "job")?.named(("job", "late")).next().context("no worker")?.tid;
-        assert_eq!(stage.run(&format!("grep Cpus_allowed_list /proc/{tid}/status"))?, "Cpus_allowed_list:\t4-5\n");
-        let worker = &stage.progress("job")?["threads"][1];
+    let scenario =
+        Scenario::new([ProcessSpec::workload("job", "0", "python3 duty=5").worker("late start=signal duty=5")]);
+    with_guest(scenario.machine, |guest| {
+        let mut running = RunningScenario::start(guest, &scenario)?;
+        assert_eq!(GuestThreads::read(running.guest, "job")?.named(("job", "late")).count(), 0);
+        running.run("taskset -p -c 4-5 $pid_job; kill -USR2 $pid_job; await 'pidof late'; sleep 1")?;
+        let tid = GuestThreads::read(running.guest, "job")?.named(("job", "late")).next().context("no worker")?.tid;
+        assert_eq!(running.run(&format!("grep Cpus_allowed_list /proc/{tid}/status"))?, "Cpus_allowed_list:\t4-5\n");
+        let worker = &running.progress("job")?["threads"][1];
         assert!(worker["tid"] == tid && worker["steps"].as_u64() > Some(0), "{worker}");
-        stage.clear()
+        running.stop()
     })
 }

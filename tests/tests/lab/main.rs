@@ -1,4 +1,4 @@
-//! Every scene of the lab, recorded in a guest and judged by the real analyzer.
+//! Every scenario of the lab, recorded in a guest and judged by the real analyzer.
 
 mod harness;
 mod judging;
@@ -6,22 +6,22 @@ mod plan_loop;
 mod safety;
 mod starvation;
 
-/// A module of tests, one for each of these scenes.
-macro_rules! scene_tests {
-    ($group:ident: $($scene:ident),+ $(,)?) => {
+/// A module of tests, one for each of these scenarios.
+macro_rules! scenario_tests {
+    ($group:ident: $($scenario:ident),+ $(,)?) => {
         mod $group {
             $(
                 #[test]
                 #[ignore = "needs QEMU, cpio and Debian's kernel"]
-                fn $scene() -> anyhow::Result<()> {
-                    crate::judging::judge(stringify!($scene), &tests::lab::scenes::$scene())
+                fn $scenario() -> anyhow::Result<()> {
+                    crate::judging::judge(stringify!($scenario), &tests::lab::scenarios::$scenario())
                 }
             )+
         }
     };
 }
 
-scene_tests! {
+scenario_tests! {
     healthy:
     idle_host,
     well_bound_job,
@@ -35,7 +35,7 @@ scene_tests! {
     roomy_limits,
 }
 
-scene_tests! {
+scenario_tests! {
     waiting:
     hog_on_dispatch_cpu,
     starved_by_real_time,
@@ -55,7 +55,7 @@ scene_tests! {
     arm_clusters,
 }
 
-scene_tests! {
+scenario_tests! {
     placement:
     unbound_on_four_nodes,
     binding_ignored,
@@ -68,7 +68,7 @@ scene_tests! {
     unfit_host_settings,
 }
 
-scene_tests! {
+scenario_tests! {
     limits:
     quota_in_cgroup_v2,
     quota_in_cgroup_v1,
@@ -78,7 +78,7 @@ scene_tests! {
     straggler_on_a_slow_disk,
 }
 
-scene_tests! {
+scenario_tests! {
     storage:
     loaders_on_an_unthrottled_disk,
     busy_disk_that_the_job_does_not_use,

@@ -1,19 +1,19 @@
-//! The scenes with a throttled disk. Besides its verdict, each must name the guest's own disk, and get the right advice.
+//! The scenarios with a throttled disk. Besides its verdict, each must name the guest's own disk, and get the right advice.
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use tests::lab::{Scene, Verdict, scenes, with_guest};
+use tests::lab::{Scenario, Verdict, scenarios, with_guest};
 
-use crate::judging::{expect_true_verdict, undisturbed_take};
+use crate::judging::{expect_true_verdict, undisturbed_capture};
 
-fn judge(name: &str, scene: &Scene) -> Result<()> {
-    with_guest(scene.machine, |guest| {
-        let (disk, take) = (guest.run("readlink /dev/throttled")?, undisturbed_take(guest, name, scene)?);
+fn judge(name: &str, scenario: &Scenario) -> Result<()> {
+    with_guest(scenario.machine, |guest| {
+        let (disk, capture) = (guest.run("readlink /dev/throttled")?, undisturbed_capture(guest, name, scenario)?);
         let printed = |words: &[&str]| {
-            anyhow::Ok(String::from_utf8(tests::analyzer().args(words).arg(&take.bundle).output()?.stdout)?)
+            anyhow::Ok(String::from_utf8(tests::analyzer().args(words).arg(&capture.bundle).output()?.stdout)?)
         };
-        Ok(expect_true_verdict(name, scene, &take).and_then(|()| {
-            let (disk, summary) = (disk.trim(), &Verdict::of(&take.bundle)?.findings[0].summary);
+        Ok(expect_true_verdict(name, scenario, &capture).and_then(|()| {
+            let (disk, summary) = (disk.trim(), &Verdict::of(&capture.bundle)?.findings[0].summary);
             ensure!(summary.contains(&format!("{disk} (/data)")), "{disk} is not named in: {summary}");
 
             let advice = printed(&["advise"])?;
@@ -32,11 +32,11 @@ fn judge(name: &str, scene: &Scene) -> Result<()> {
 #[test]
 #[ignore = "needs QEMU, cpio and Debian's kernel"]
 fn loader_processes_on_a_throttled_disk() -> Result<()> {
-    judge("loader_processes_on_a_throttled_disk", &scenes::loader_processes_on_a_throttled_disk())
+    judge("loader_processes_on_a_throttled_disk", &scenarios::loader_processes_on_a_throttled_disk())
 }
 
 #[test]
 #[ignore = "needs QEMU, cpio and Debian's kernel"]
 fn loader_threads_on_a_throttled_disk() -> Result<()> {
-    judge("loader_threads_on_a_throttled_disk", &scenes::loader_threads_on_a_throttled_disk())
+    judge("loader_threads_on_a_throttled_disk", &scenarios::loader_threads_on_a_throttled_disk())
 }

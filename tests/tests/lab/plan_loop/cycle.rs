@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use tests::lab::{
-    Census, Scene, Stage, Take, Truth, Verdict,
-    scenes::{DISPATCH_0, LOADERS_0, MAIN_0},
+    Capture, GuestThreads, RunningScenario, Scenario, Truth, Verdict,
+    scenarios::{DISPATCH_0, LOADERS_0, MAIN_0},
     with_guest,
 };
 
@@ -18,97 +18,97 @@ use super::{
 };
 use crate::judging::expect_true_verdict;
 
-const PLAN: &str = "/run/scene/plan.sh";
-const SECOND_PLAN: &str = "/run/scene/second-plan.sh";
+const PLAN: &str = "/run/scenario/plan.sh";
+const SECOND_PLAN: &str = "/run/scenario/second-plan.sh";
 const LEAST_RELIEF_PCT: f64 = 90.0;
 
 pub fn run(case: &Case) -> Result<()> {
-    let (name, scene) = (case.name, &case.scene());
+    let (name, scenario) = (case.name, &case.scenario());
     let counted = Vec::from_iter(case.watched().iter().map(|who| who.0).collect::<BTreeSet<_>>());
-    with_guest(scene.machine, |guest| {
+    with_guest(scenario.machine, |guest| {
         if case.opt_ins.contains(&"--move-memory") {
             install_memory_tools(guest)?;
         }
-        let mut stage = Stage::set(guest, scene)?;
-        let before = record_undisturbed(&mut stage, &counted, name, |take| scene.truth.disturbance(take))?;
-        expect_true_verdict(name, scene, &before.take)?;
+        let mut running = RunningScenario::start(guest, scenario)?;
+        let before = record_undisturbed(&mut running, &counted, name, |capture| scenario.truth.disturbance(capture))?;
+        expect_true_verdict(name, scenario, &before.capture)?;
 
         // An unthrottled real-time hog would starve the kernel's own workers wherever the plan moves it.
-        stage.run("echo 950000 >/proc/sys/kernel/sched_rt_runtime_us")?;
-        let mut original = Masks::read(stage.guest)?;
-        stage.guest.put(PLAN, &advise(&before.take.bundle, &case.opt_ins, "sh")?)?;
-        apply(&mut stage, &original)?;
-        let has_loaders = before.take.census.named(LOADERS_0).next().is_some();
+        running.run("echo 950000 >/proc/sys/kernel/sched_rt_runtime_us")?;
+        let mut original = Masks::read(running.guest)?;
+        running.guest.put(PLAN, &advise(&before.capture.bundle, &case.opt_ins, "sh")?)?;
+        apply(&mut running, &original)?;
+        let has_loaders = before.capture.guest_threads.named(LOADERS_0).next().is_some();
         if has_loaders {
             // They are about to end, so their masks must be seen to come back now.
-            undo(&mut stage, &original)?;
-            apply(&mut stage, &original)?;
+            undo(&mut running, &original)?;
+            apply(&mut running, &original)?;
         }
-        let workers = start_next_epoch(&mut stage)?;
-        before.take.census.named(LOADERS_0).for_each(|ended| original.forget(ended.tid));
-        stage.run(&format!("sh {PLAN} verify >&2"))?;
+        let workers = start_next_epoch(&mut running)?;
+        before.capture.guest_threads.named(LOADERS_0).for_each(|ended| original.forget(ended.tid));
+        running.run(&format!("sh {PLAN} verify >&2"))?;
 
-        let planned = Masks::read(stage.guest)?;
+        let planned = Masks::read(running.guest)?;
         ensure!(!planned.changes_since(&original).is_empty(), "apply moved nothing");
-        expect_room(&planned, &before.take, &workers)?;
-        let after = record_undisturbed(&mut stage, &counted, &format!("{name}-planned"), |take| {
-            Truth::starvation(take).or_else(|| lone_wait(take, &planned))
+        expect_room(&planned, &before.capture, &workers)?;
+        let after = record_undisturbed(&mut running, &counted, &format!("{name}-planned"), |capture| {
+            Truth::starvation(capture).or_else(|| lone_wait(capture, &planned))
         })?;
         print_figures(case, has_loaders, &before, &after)?;
-        expect_cure(scene, &before.take.bundle, &after.take.bundle)?;
+        expect_cure(scenario, &before.capture.bundle, &after.capture.bundle)?;
         expect_relief(case, &before, &after)?;
-        expect_settled(&mut stage, case, &after.take.bundle, &workers)?;
+        expect_settled(&mut running, case, &after.capture.bundle, &workers)?;
 
-        let restored = undo(&mut stage, &original)?;
-        let parents = original.of(before.take.census.named(MAIN_0).next().context("no main thread")?.tid)?;
+        let restored = undo(&mut running, &original)?;
+        let parents = original.of(before.capture.guest_threads.named(MAIN_0).next().context("no main thread")?.tid)?;
         for &worker in &workers {
             let cpus = restored.of(worker)?;
             ensure!(cpus == parents, "undo left a new worker on {cpus}, where it would have inherited {parents}");
         }
-        stage.clear()
+        running.stop()
     })
 }
 
-fn apply(stage: &mut Stage, original: &Masks) -> Result<()> {
-    stage.run(&format!("sh {PLAN}"))?;
-    let changes = Masks::read(stage.guest)?.changes_since(original);
+fn apply(running: &mut RunningScenario, original: &Masks) -> Result<()> {
+    running.run(&format!("sh {PLAN}"))?;
+    let changes = Masks::read(running.guest)?.changes_since(original);
     ensure!(changes.is_empty(), "showing the plan moved {changes:?}");
-    stage.run(&format!("sh {PLAN} apply >&2; sh {PLAN} verify >&2"))?;
+    running.run(&format!("sh {PLAN} apply >&2; sh {PLAN} verify >&2"))?;
     Ok(())
 }
 
-fn undo(stage: &mut Stage, original: &Masks) -> Result<Masks> {
-    stage.run(&format!("sh {PLAN} undo >&2"))?;
-    let restored = Masks::read(stage.guest)?;
+fn undo(running: &mut RunningScenario, original: &Masks) -> Result<Masks> {
+    running.run(&format!("sh {PLAN} undo >&2"))?;
+    let restored = Masks::read(running.guest)?;
     let changes = restored.changes_since(original);
     ensure!(changes.is_empty(), "undo did not move back {changes:?}");
     Ok(restored)
 }
 
 /// Ends the rank's loaders, has it fork new ones, and gives their ids.
-fn start_next_epoch(stage: &mut Stage) -> Result<BTreeSet<u32>> {
-    let loaders = |stage: &mut Stage| -> Result<BTreeSet<u32>> {
-        Ok(Census::take(stage.guest, LOADERS_0.0)?.named(LOADERS_0).map(|thread| thread.tid).collect())
+fn start_next_epoch(running: &mut RunningScenario) -> Result<BTreeSet<u32>> {
+    let loaders = |running: &mut RunningScenario| -> Result<BTreeSet<u32>> {
+        Ok(GuestThreads::read(running.guest, LOADERS_0.0)?.named(LOADERS_0).map(|thread| thread.tid).collect())
     };
-    let old = loaders(stage)?;
+    let old = loaders(running)?;
     let kills: String = old.iter().map(|tid| format!("kill -KILL {tid}\n")).collect();
-    stage.run(&format!("{kills}kill -USR2 $pid_npu0"))?;
+    running.run(&format!("{kills}kill -USR2 $pid_npu0"))?;
     // The main thread takes signals in turn, so its second answer at the latest comes after the last fork.
-    stage.progress("npu0")?;
-    stage.progress("npu0")?;
-    let new = &loaders(stage)? - &old;
+    running.progress("npu0")?;
+    running.progress("npu0")?;
+    let new = &loaders(running)? - &old;
     ensure!(!new.is_empty(), "the rank forked no worker");
     Ok(new)
 }
 
 /// Light workers would do no harm even on a wrong mask, so the mask itself is judged.
-fn expect_room(masks: &Masks, take: &Take, workers: &BTreeSet<u32>) -> Result<()> {
+fn expect_room(masks: &Masks, capture: &Capture, workers: &BTreeSet<u32>) -> Result<()> {
     for &worker in workers {
         let cpus = masks.of(worker)?;
         ensure!(cpus.len() > 1, "a new worker inherits only CPU {cpus}");
-        for thread in take.census.critical().filter(|thread| thread.name == DISPATCH_0.1) {
+        for thread in capture.guest_threads.critical().filter(|thread| thread.name == DISPATCH_0.1) {
             let shared = cpus.intersection(masks.of(thread.tid)?);
-            ensure!(shared.is_empty(), "a new worker shares {shared} with {}'s dispatch thread", thread.actor);
+            ensure!(shared.is_empty(), "a new worker shares {shared} with {}'s dispatch thread", thread.process);
         }
     }
     Ok(())
@@ -135,12 +135,12 @@ fn print_figures(case: &Case, has_loaders: bool, before: &Figures, after: &Figur
     Ok(())
 }
 
-fn expect_cure(scene: &Scene, before: &Path, after: &Path) -> Result<()> {
+fn expect_cure(scenario: &Scenario, before: &Path, after: &Path) -> Result<()> {
     let diff = Diff::of(before, after)?;
     let is_resolved = |rule: &str| diff.resolved.iter().any(|finding| finding.rule == rule);
     let has_problem = [&diff.new, &diff.remaining, &diff.unchecked].into_iter().flatten().any(|one| one.is_problem());
     ensure!(
-        scene.truth.planted.iter().all(|fault| is_resolved(fault.rule)) && !has_problem && !diff.regression,
+        scenario.truth.planted.iter().all(|fault| is_resolved(fault.rule)) && !has_problem && !diff.regression,
         "the plan did not cure the fault:\n{}\n{}",
         Diff::printed(before, after)?,
         Verdict::printed(after, "text")?
@@ -162,7 +162,7 @@ fn expect_relief(case: &Case, before: &Figures, after: &Figures) -> Result<()> {
 }
 
 /// A second plan moves nothing that the first has placed, and puts the new workers where the first does.
-fn expect_settled(stage: &mut Stage, case: &Case, bundle: &Path, workers: &BTreeSet<u32>) -> Result<()> {
+fn expect_settled(running: &mut RunningScenario, case: &Case, bundle: &Path, workers: &BTreeSet<u32>) -> Result<()> {
     let advice = Advice::of(bundle, &case.opt_ins)?;
     let moves: Vec<_> = advice.assignments.iter().filter(|one| one.now != one.cpus).collect();
     ensure!(
@@ -171,7 +171,7 @@ fn expect_settled(stage: &mut Stage, case: &Case, bundle: &Path, workers: &BTree
         advice.changes,
         moves.iter().map(|one| format!("{} from {} to {}", one.name, one.now, one.cpus)).collect::<Vec<_>>()
     );
-    stage.guest.put(SECOND_PLAN, &advise(bundle, &case.opt_ins, "sh")?)?;
+    running.guest.put(SECOND_PLAN, &advise(bundle, &case.opt_ins, "sh")?)?;
     let script = format!("sh {PLAN} apply >&2; sh {SECOND_PLAN} verify >&2");
-    stage.run(&script).map(drop).context("the two plans differ on the new workers")
+    running.run(&script).map(drop).context("the two plans differ on the new workers")
 }

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
-use tests::lab::{Shares, Stage, Take, Who};
+use tests::lab::{Capture, RunningScenario, Shares, ThreadName};
 
 use super::masks::Masks;
-use crate::judging::MOST_TAKES;
+use crate::judging::MAX_ATTEMPTS;
 
 /// A thread with CPUs to itself waits only for the emulator to wake them, which takes less than this on a quiet host.
 const LONE_WAIT_PCT: f64 = 4.0;
 
 pub struct Figures {
-    pub take: Take,
-    /// By actor and thread name. Threads of one name are added up.
+    pub capture: Capture,
+    /// By process and thread name. Threads of one name are added up.
     steps_per_s: BTreeMap<(&'static str, String), f64>,
 }
 
@@ -31,57 +31,57 @@ struct StepCount {
 }
 
 impl Figures {
-    pub fn wait_pct(&self, who: Who) -> Result<f64> {
-        let shares = self.take.census.named(who).find_map(|thread| self.take.shares.get(&thread.tid));
+    pub fn wait_pct(&self, who: ThreadName) -> Result<f64> {
+        let shares = self.capture.guest_threads.named(who).find_map(|thread| self.capture.shares.get(&thread.tid));
         let &Shares { run_pct, wait_pct } = shares.with_context(|| format!("{who:?} is no critical thread"))?;
         // The kernel credits a thread that never ran with no wait yet.
         Ok(if run_pct == 0.0 { 100.0 } else { wait_pct })
     }
 
-    pub fn steps_per_s(&self, (actor, name): Who) -> Result<f64> {
-        self.steps_per_s.get(&(actor, name.to_owned())).copied().with_context(|| format!("{actor} has no {name}"))
+    pub fn steps_per_s(&self, (process, name): ThreadName) -> Result<f64> {
+        self.steps_per_s.get(&(process, name.to_owned())).copied().with_context(|| format!("{process} has no {name}"))
     }
 }
 
-/// `counted` are the actors whose steps are wanted.
+/// `counted` are the processes whose steps are wanted.
 pub fn record_undisturbed(
-    stage: &mut Stage,
+    running: &mut RunningScenario,
     counted: &[&'static str],
     name: &str,
-    disturbance: impl Fn(&Take) -> Option<String>,
+    disturbance: impl Fn(&Capture) -> Option<String>,
 ) -> Result<Figures> {
-    for _ in 0..MOST_TAKES {
-        let figures = record(stage, counted, name)?;
-        match disturbance(&figures.take) {
+    for _ in 0..MAX_ATTEMPTS {
+        let figures = record(running, counted, name)?;
+        match disturbance(&figures.capture) {
             Some(disturbance) => println!("{name}: recorded again, because {disturbance}"),
             None => return Ok(figures),
         }
     }
-    bail!("the host is too busy for this scene: all {MOST_TAKES} takes were disturbed")
+    bail!("the host is too busy for this scenario: all {MAX_ATTEMPTS} captures were disturbed")
 }
 
-/// Says so if a dispatch thread waited although no other thread of the scene may use its CPUs.
+/// Says so if a dispatch thread waited although no other thread of the scenario may use its CPUs.
 /// No plan can be at fault for that.
-pub fn lone_wait(take: &Take, masks: &Masks) -> Option<String> {
-    let threads = || take.census.0.iter().filter_map(|thread| Some((thread, masks.of(thread.tid).ok()?)));
+pub fn lone_wait(capture: &Capture, masks: &Masks) -> Option<String> {
+    let threads = || capture.guest_threads.0.iter().filter_map(|thread| Some((thread, masks.of(thread.tid).ok()?)));
     threads().filter(|(thread, _)| thread.name == "acl_thread").find_map(|(thread, cpus)| {
         let is_alone = threads().all(|(other, theirs)| other.tid == thread.tid || cpus.intersection(theirs).is_empty());
-        let wait_pct = take.shares.get(&thread.tid)?.wait_pct;
+        let wait_pct = capture.shares.get(&thread.tid)?.wait_pct;
         (is_alone && wait_pct > LONE_WAIT_PCT)
-            .then(|| format!("{}'s {} waited {wait_pct:.1}%", thread.actor, thread.name))
+            .then(|| format!("{}'s {} waited {wait_pct:.1}%", thread.process, thread.name))
     })
 }
 
-fn record(stage: &mut Stage, labels: &[&'static str], name: &str) -> Result<Figures> {
-    let ask = |stage: &mut Stage| -> Result<Vec<Progress>> {
-        labels.iter().map(|label| Ok(serde_json::from_value(stage.progress(label)?)?)).collect()
+fn record(running: &mut RunningScenario, labels: &[&'static str], name: &str) -> Result<Figures> {
+    let ask = |running: &mut RunningScenario| -> Result<Vec<Progress>> {
+        labels.iter().map(|label| Ok(serde_json::from_value(running.progress(label)?)?)).collect()
     };
-    let (at_start, take, at_end) = (ask(stage)?, stage.record(name)?, ask(stage)?);
+    let (at_start, capture, at_end) = (ask(running)?, running.record(name)?, ask(running)?);
     let mut steps_per_s = BTreeMap::new();
     for ((&label, start), end) in labels.iter().zip(at_start).zip(at_end) {
         for (then, now) in start.threads.iter().zip(end.threads) {
             *steps_per_s.entry((label, now.name)).or_default() += (now.steps - then.steps) / (end.at_s - start.at_s);
         }
     }
-    Ok(Figures { take, steps_per_s })
+    Ok(Figures { capture, steps_per_s })
 }

@@ -9,24 +9,24 @@ mod tools;
 
 use anyhow::{Result, ensure};
 use tests::lab::{
-    Scene, Stage, Who,
-    scenes::{self, DISPATCH_0, MAIN_0},
+    RunningScenario, Scenario, ThreadName,
+    scenarios::{self, DISPATCH_0, MAIN_0},
     with_guest,
 };
 
 use self::{analyzer::Diff, case::Case};
 
-const DISPATCH_1: Who = ("npu1", "acl_thread");
-const QUEUE_TASKS: [Who; 2] = [("dev0_sq_task", "dev0_sq_task"), ("dev1_sq_task", "dev1_sq_task")];
+const DISPATCH_1: ThreadName = ("npu1", "acl_thread");
+const QUEUE_TASKS: [ThreadName; 2] = [("dev0_sq_task", "dev0_sq_task"), ("dev1_sq_task", "dev1_sq_task")];
 
-/// A test for each scene. Its first recording is also judged as any other scene's is.
+/// A test for each scenario. Its first recording is also judged as any other scenario's is.
 macro_rules! loop_tests {
-    ($($scene:ident $(.$method:ident($argument:expr))*;)+) => {
+    ($($scenario:ident $(.$method:ident($argument:expr))*;)+) => {
         $(
             #[test]
             #[ignore = "needs QEMU, cpio, numactl and Debian's kernel"]
-            fn $scene() -> Result<()> {
-                cycle::run(&Case::new(stringify!($scene), scenes::$scene())$(.$method($argument))*)
+            fn $scenario() -> Result<()> {
+                cycle::run(&Case::new(stringify!($scenario), scenarios::$scenario())$(.$method($argument))*)
             }
         )+
     };
@@ -54,28 +54,30 @@ loop_tests! {
 #[test]
 #[ignore = "needs QEMU, cpio and Debian's kernel"]
 fn an_unchanged_healthy_job_shows_no_regression() -> Result<()> {
-    record_twice("unchanged_healthy", &scenes::well_bound_job())
+    record_twice("unchanged_healthy", &scenarios::well_bound_job())
 }
 
 #[test]
 #[ignore = "needs QEMU, cpio and Debian's kernel"]
 fn an_unchanged_contended_job_shows_no_regression() -> Result<()> {
-    record_twice("unchanged_contended", &scenes::hog_on_dispatch_cpu())
+    record_twice("unchanged_contended", &scenarios::hog_on_dispatch_cpu())
 }
 
 /// Neither recording may pass for worse, or for better, than the other.
-fn record_twice(name: &str, scene: &Scene) -> Result<()> {
-    with_guest(scene.machine, |guest| {
-        let mut stage = Stage::set(guest, scene)?;
-        let mut record =
-            |name: String| figures::record_undisturbed(&mut stage, &[], &name, |take| scene.truth.disturbance(take));
-        let (first, second) = (record(format!("{name}-1"))?.take.bundle, record(format!("{name}-2"))?.take.bundle);
-        stage.clear()?;
+fn record_twice(name: &str, scenario: &Scenario) -> Result<()> {
+    with_guest(scenario.machine, |guest| {
+        let mut running = RunningScenario::start(guest, scenario)?;
+        let mut record = |name: String| {
+            figures::record_undisturbed(&mut running, &[], &name, |capture| scenario.truth.disturbance(capture))
+        };
+        let (first, second) =
+            (record(format!("{name}-1"))?.capture.bundle, record(format!("{name}-2"))?.capture.bundle);
+        running.stop()?;
         for (before, after) in [(&first, &second), (&second, &first)] {
             let diff = Diff::of(before, after)?;
             let remaining: Vec<&str> =
                 diff.remaining.iter().filter(|one| one.is_problem()).map(|one| &*one.rule).collect();
-            let planted: Vec<&str> = scene.truth.planted.iter().map(|fault| fault.rule).collect();
+            let planted: Vec<&str> = scenario.truth.planted.iter().map(|fault| fault.rule).collect();
             ensure!(
                 !diff.regression && !diff.improvement && remaining == planted,
                 "nothing was changed, yet:\n{}",

@@ -1,13 +1,13 @@
-//! A scene as a value: who runs where, what happens during the recording, and what is true of it.
+//! A scenario as a value: who runs where, what happens during the recording, and what is true of it.
 
 use super::{Machine, Planted, Truth, machine::HOUSEKEEPING_CPUS, truth::Pace};
 
-/// Scripts may use `$CGROUPS/scene/LABEL`, an actor's cgroup, and `$pid_LABEL`, its process.
+/// Scripts may use `$CGROUPS/scenario/LABEL`, a process's cgroup, and `$pid_LABEL`, its process.
 #[derive(Clone, Debug)]
-pub struct Scene {
+pub struct Scenario {
     pub machine: Machine,
-    pub actors: Vec<Actor>,
-    /// A script that runs once the actors do, and one that undoes what it changed outside their cgroups.
+    pub processes: Vec<ProcessSpec>,
+    /// A script that runs once the processes do, and one that undoes what it changed outside their cgroups.
     pub set_up: String,
     pub teardown: String,
     /// Of each device that has a rank, at the start.
@@ -15,7 +15,7 @@ pub struct Scene {
     pub duration_s: u32,
     /// The recorder's command line, less its output and duration.
     pub recorder: String,
-    /// The actor in whose PID namespace the recorder runs.
+    /// The process in whose PID namespace the recorder runs.
     pub recorded_inside: Option<&'static str>,
     /// In order, by seconds into the recording.
     pub timeline: Vec<(f64, Action)>,
@@ -30,7 +30,7 @@ pub enum Action {
 
 /// A process with a cgroup of its own.
 #[derive(Clone, Debug)]
-pub struct Actor {
+pub struct ProcessSpec {
     pub label: &'static str,
     /// The mask that it is started with.
     pub cpus: String,
@@ -42,12 +42,12 @@ pub struct Actor {
     pub is_in_container: bool,
 }
 
-impl Scene {
+impl Scenario {
     /// Until more is said, its truth is that nothing deserves a warning.
-    pub fn new(actors: impl IntoIterator<Item = Actor>) -> Self {
+    pub fn new(processes: impl IntoIterator<Item = ProcessSpec>) -> Self {
         Self {
             machine: Machine::Numa,
-            actors: actors.into_iter().collect(),
+            processes: processes.into_iter().collect(),
             set_up: String::new(),
             teardown: String::new(),
             utilization_pct: 90,
@@ -73,7 +73,7 @@ impl Scene {
         self
     }
 
-    /// Writes `value` to a file of /proc or /sys for the length of the scene.
+    /// Writes `value` to a file of /proc or /sys for the length of the scenario.
     pub fn setting(self, path: &str, value: &str, usual_value: &str) -> Self {
         self.set_up(&format!("echo {value} >{path}")).teardown(&format!("echo {usual_value} >{path}"))
     }
@@ -92,7 +92,7 @@ impl Scene {
         self
     }
 
-    /// A take counts only if the guest got `counter`, a script that prints a number, to rise this fast.
+    /// A capture counts only if the guest got `counter`, a script that prints a number, to rise this fast.
     pub fn needing(mut self, least_per_s: f64, what: &'static str, counter: &str) -> Self {
         self.truth.pace = Some(Pace { what, counter: counter.to_owned(), least_per_s });
         self
@@ -105,7 +105,7 @@ impl Scene {
     }
 }
 
-impl Actor {
+impl ProcessSpec {
     /// The `workload` program, whose main thread follows the spec `main`.
     pub fn workload(label: &'static str, cpus: &str, main: &str) -> Self {
         Self::command(label, cpus, &format!("workload --quiet --duration 1h --main '{main}'"))

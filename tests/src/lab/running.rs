@@ -1,4 +1,4 @@
-//! A scene that is running in a guest, where it can be recorded and changed any number of times.
+//! A scenario that is running in a guest, where it can be recorded and changed any number of times.
 
 use std::{
     collections::BTreeMap,
@@ -13,47 +13,47 @@ use fixtures::vendor_tool::{DeviceProcess, VendorTool};
 use schema::bundle::Reader;
 use serde_json::Value;
 
-use super::{Action, Actor, Census, Guest, Scene, Take, results_folder, witness};
+use super::{Action, Capture, Guest, GuestThreads, ProcessSpec, Scenario, results_folder, schedstat_log};
 
 /// Waits up to 30 s for a shell condition.
 const AWAIT: &str = r#"await() {
     IFS=. read -r since _ </proc/uptime
     until eval "$1"; do
         IFS=. read -r now _ </proc/uptime
-        [ $((now - since)) -lt 30 ] || { echo "never true: $1" >&2; tail /run/scene/*.log >&2; return 1; }
+        [ $((now - since)) -lt 30 ] || { echo "never true: $1" >&2; tail /run/scenario/*.log >&2; return 1; }
         usleep 50000
     done
 }"#;
 
-pub struct Stage<'a> {
+pub struct RunningScenario<'a> {
     pub guest: &'a mut Guest,
-    scene: &'a Scene,
-    /// Each actor's process, by its label.
+    scenario: &'a Scenario,
+    /// Each process's PID, by its label.
     pids: BTreeMap<&'static str, u32>,
     tool: VendorTool,
 }
 
-impl<'a> Stage<'a> {
-    /// Starts the actors, and returns once the scene's faults are in place.
-    pub fn set(guest: &'a mut Guest, scene: &'a Scene) -> Result<Self> {
+impl<'a> RunningScenario<'a> {
+    /// Starts the processes, and returns once the scenario's faults are in place.
+    pub fn start(guest: &'a mut Guest, scenario: &'a Scenario) -> Result<Self> {
         let tool = guest.machine.vendor_tool();
-        let mut stage = Self { guest, scene, pids: BTreeMap::new(), tool };
-        let pids = stage.run(&start_script(&scene.actors))?;
-        for (actor, pid) in scene.actors.iter().zip(pids.lines()) {
-            let pid = pid.parse().with_context(|| format!("{} has no process", actor.label))?;
-            stage.pids.insert(actor.label, pid);
-            if let Some(device) = actor.device {
-                let device = &mut stage.tool.devices[device as usize];
+        let mut running = Self { guest, scenario, pids: BTreeMap::new(), tool };
+        let pids = running.run(&start_script(&scenario.processes))?;
+        for (process, pid) in scenario.processes.iter().zip(pids.lines()) {
+            let pid = pid.parse().with_context(|| format!("{} has no process", process.label))?;
+            running.pids.insert(process.label, pid);
+            if let Some(device) = process.device {
+                let device = &mut running.tool.devices[device as usize];
                 device.processes.push(DeviceProcess::new(pid, "python3"));
-                device.utilization_pct = scene.utilization_pct;
+                device.utilization_pct = scenario.utilization_pct;
             }
         }
-        stage.publish_tool()?;
-        stage.run(&scene.set_up)?;
-        Ok(stage)
+        running.publish_tool()?;
+        running.run(&scenario.set_up)?;
+        Ok(running)
     }
 
-    /// Like [`Guest::run`], with `$pid_LABEL` for each actor and `await CONDITION`.
+    /// Like [`Guest::run`], with `$pid_LABEL` for each process and `await CONDITION`.
     pub fn run(&mut self, script: &str) -> Result<String> {
         let pids: String = self.pids.iter().map(|(label, pid)| format!("pid_{label}={pid}\n")).collect();
         self.guest.run(&format!("{AWAIT}\n{pids}{script}"))
@@ -64,25 +64,25 @@ impl<'a> Stage<'a> {
         self.publish_tool()
     }
 
-    /// Records while the scene's timeline plays, to `NAME.pinscope` in the [`results_folder`].
-    pub fn record(&mut self, name: &str) -> Result<Take> {
-        let Scene { recorder, duration_s, recorded_inside, timeline, .. } = self.scene;
+    /// Records while the scenario's timeline runs, to `NAME.pinscope` in the [`results_folder`].
+    pub fn record(&mut self, name: &str) -> Result<Capture> {
+        let Scenario { recorder, duration_s, recorded_inside, timeline, .. } = self.scenario;
         let enter = recorded_inside.map(|label| format!("nsenter -t $pid_{label} -p -m")).unwrap_or_default();
-        let mut census = Census::take(self.guest, "*")?;
-        let tids: Vec<u32> = census.critical().map(|thread| thread.tid).collect();
+        let mut guest_threads = GuestThreads::read(self.guest, "*")?;
+        let tids: Vec<u32> = guest_threads.critical().map(|thread| thread.tid).collect();
         let slowness = self.guest.machine.slowness();
         let count_before = self.count()?;
         self.run(&format!(
-            "cd /run/scene; rm -f bundle status witness stop stopped
-            ({}; touch stopped) >witness &
-            await '[ -s witness ]'
+            "cd /run/scenario; rm -f bundle status schedstat_log stop stopped
+            ({}; touch stopped) >schedstat_log &
+            await '[ -s schedstat_log ]'
             (
-                echo 0 >$CGROUPS/scene/recorder/cgroup.procs
-                {enter} {recorder} -d {duration_s}s -o /run/scene/bundle && status=0 || status=$?
+                echo 0 >$CGROUPS/scenario/recorder/cgroup.procs
+                {enter} {recorder} -d {duration_s}s -o /run/scenario/bundle && status=0 || status=$?
                 echo $status >status
             ) >recorder.log 2>&1 &
             await '[ -e bundle ]'",
-            witness::script(&tids, witness::PAUSE_S * slowness, "stop")
+            schedstat_log::script(&tids, schedstat_log::PAUSE_S * slowness, "stop")
         ))?;
         let start = Instant::now();
         let sleep_until = |time_s: f64| thread::sleep(Duration::from_secs_f64(time_s).saturating_sub(start.elapsed()));
@@ -92,23 +92,23 @@ impl<'a> Stage<'a> {
             done_unix_s.push(self.act(action)?);
         }
         sleep_until(f64::from(*duration_s) - 1.0);
-        census.0.extend(Census::take(self.guest, "recorder")?.0);
+        guest_threads.0.extend(GuestThreads::read(self.guest, "recorder")?.0);
         sleep_until(f64::from(*duration_s));
         let log = self.run(
-            "cd /run/scene; await '[ -s status ]'; touch stop; await '[ -e stopped ]'
-            cat recorder.log >&2; cat witness; exit $(cat status)",
+            "cd /run/scenario; await '[ -s status ]'; touch stop; await '[ -e stopped ]'
+            cat recorder.log >&2; cat schedstat_log; exit $(cat status)",
         )?;
         let pace_per_s =
             count_before.zip(self.count()?).map(|((then, was), (at, now))| (now - was) / (at - then).as_secs_f64());
         let bundle = results_folder().join(format!("{name}.pinscope"));
-        fs::write(&bundle, self.guest.get("/run/scene/bundle")?)?;
+        fs::write(&bundle, self.guest.get("/run/scenario/bundle")?)?;
         let span = span_unix_s(&bundle)?;
-        let witness::Testimony { shares, round_s } = witness::read(&log, &tids, span)?;
-        Ok(Take {
+        let schedstat_log::LogSummary { shares, round_s } = schedstat_log::read(&log, &tids, span)?;
+        Ok(Capture {
             bundle,
-            census,
+            guest_threads,
             shares,
-            lag_s: round_s / slowness - witness::PAUSE_S,
+            lag_s: round_s / slowness - schedstat_log::PAUSE_S,
             pace_per_s,
             action_times_s: timeline
                 .iter()
@@ -121,22 +121,22 @@ impl<'a> Stage<'a> {
 
     /// Asks a workload for its `progress` line: `at_s`, and `threads` with `name`, `tid` and `steps`.
     pub fn progress(&mut self, label: &str) -> Result<Value> {
-        let log = format!("/run/scene/{label}.log");
+        let log = format!("/run/scenario/{label}.log");
         let line = self.run(&format!(
             "count=$(wc -l <{log}); kill -USR1 $pid_{label}; await '[ $(wc -l <{log}) -gt $count ]'; tail -n 1 {log}"
         ))?;
         Ok(serde_json::from_str(&line)?)
     }
 
-    /// Ends the actors, and leaves the guest fit for another scene.
-    pub fn clear(mut self) -> Result<()> {
+    /// Ends the processes, and leaves the guest fit for another scenario.
+    pub fn stop(mut self) -> Result<()> {
         self.run(&format!(
-            "echo 1 >$CGROUPS/scene/cgroup.kill
-            await 'grep -q \"populated 0\" $CGROUPS/scene/cgroup.events'
-            rmdir $CGROUPS/scene/*/ $CGROUPS/scene
+            "echo 1 >$CGROUPS/scenario/cgroup.kill
+            await 'grep -q \"populated 0\" $CGROUPS/scenario/cgroup.events'
+            rmdir $CGROUPS/scenario/*/ $CGROUPS/scenario
             {}
-            rm -r /run/scene",
-            self.scene.teardown
+            rm -r /run/scenario",
+            self.scenario.teardown
         ))
         .map(drop)
     }
@@ -151,7 +151,7 @@ impl<'a> Stage<'a> {
     }
 
     fn count(&mut self) -> Result<Option<(Instant, f64)>> {
-        let Some(pace) = &self.scene.truth.pace else { return Ok(None) };
+        let Some(pace) = &self.scenario.truth.pace else { return Ok(None) };
         let count = self.run(&pace.counter)?.trim().parse().with_context(|| format!("cannot count {}", pace.what))?;
         Ok(Some((Instant::now(), count)))
     }
@@ -178,11 +178,11 @@ fn span_unix_s(bundle: &Path) -> Result<(f64, f64)> {
     Ok((unix_s(from_us), unix_s(to_us)))
 }
 
-/// Prints each actor's PID once all are ready. Ranks get a launcher as under torchrun.
-fn start_script(actors: &[Actor]) -> String {
+/// Prints each process's PID once all are ready. Ranks get a launcher as under torchrun.
+fn start_script(processes: &[ProcessSpec]) -> String {
     let (mut launched, mut others, mut pids) = (String::new(), String::new(), String::new());
     let mut rank = 0;
-    for Actor { label, cpus, command, variables, device, is_in_container } in actors {
+    for ProcessSpec { label, cpus, command, variables, device, is_in_container } in processes {
         let mut command = format!("env {} taskset -c {cpus} {command}", variables.join(" "));
         if *is_in_container {
             command = format!("unshare --pid --fork --mount-proc {command}");
@@ -191,27 +191,29 @@ fn start_script(actors: &[Actor]) -> String {
             command = format!("env RANK={rank} LOCAL_RANK={rank} {command} 3</dev/davinci{device}");
             rank += u32::from(!is_in_container);
         }
-        let (group, log) = (format!("$CGROUPS/scene/{label}"), format!("/run/scene/{label}.log"));
+        let (group, log) = (format!("$CGROUPS/scenario/{label}"), format!("/run/scenario/{label}.log"));
         *(if device.is_some() && !is_in_container { &mut launched } else { &mut others }) += &format!(
             "mkdir {group}; (echo 0 >{group}/cgroup.procs; exec {command}) >{log} 2>&1 &
-            echo $! >/run/scene/{label}.pid\n"
+            echo $! >/run/scenario/{label}.pid\n"
         );
         pids += &format!(
-            "await '[ -s {log} ]'; grep -q ready {log} || {{ cat {log} >&2; exit 1; }}\nread -r pid </run/scene/{label}.pid\n"
+            "await '[ -s {log} ]'; grep -q ready {log} || {{ cat {log} >&2; exit 1; }}\nread -r pid </run/scenario/{label}.pid\n"
         );
         pids += if *is_in_container { "echo $(cat /proc/$pid/task/$pid/children)\n" } else { "echo $pid\n" };
     }
     if !launched.is_empty() {
         others += &format!(
-            "cat >/run/scene/launch <<'END'
-echo 0 >$CGROUPS/scene/launcher/cgroup.procs
+            "cat >/run/scenario/launch <<'END'
+echo 0 >$CGROUPS/scenario/launcher/cgroup.procs
 {launched}printf pt_elastic >/proc/$$/comm
 taskset -p -c 0-15 $$
 wait
 END
-sh /run/scene/launch >/run/scene/launcher.log 2>&1 &
+sh /run/scenario/launch >/run/scenario/launcher.log 2>&1 &
 "
         );
     }
-    format!("mkdir /run/scene $CGROUPS/scene $CGROUPS/scene/launcher $CGROUPS/scene/recorder\n{others}{pids}")
+    format!(
+        "mkdir /run/scenario $CGROUPS/scenario $CGROUPS/scenario/launcher $CGROUPS/scenario/recorder\n{others}{pids}"
+    )
 }

@@ -1,4 +1,4 @@
-//! Without `--cpus`, the recorder keeps off the CPUs that other threads are pinned to, since those cannot give way.
+//! Without `--cpus`, the recorder keeps off the CPUs that other threads are pinned to, since those cannot move away.
 
 use std::collections::BTreeMap;
 
@@ -13,18 +13,18 @@ use crate::host_files::HostFiles;
 /// A core's worth. A thread with more has somewhere else to go.
 const MOST_CPUS_OF_A_PIN: usize = 2;
 
-/// The CPUs that others count on, as of one tick.
-pub struct Claims {
+/// The CPUs that other threads are bound to, as of one tick.
+pub struct ReservedCpus {
     allowed: CpuSet,
     own: CpuSet,
     /// Those of the job's key threads, and those on which a real-time thread would starve us.
-    firm: CpuSet,
+    critical: CpuSet,
     all: CpuSet,
 }
 
-impl Claims {
+impl ReservedCpus {
     fn new(allowed: CpuSet, own: CpuSet) -> Self {
-        Self { allowed, own, firm: CpuSet::default(), all: CpuSet::default() }
+        Self { allowed, own, critical: CpuSet::default(), all: CpuSet::default() }
     }
 
     /// For a key thread, or one that has run lately.
@@ -34,7 +34,7 @@ impl Claims {
         let policy = thread.get(Field::Policy).unwrap_or(0) as libc::c_int;
         let is_real_time = matches!(policy, libc::SCHED_FIFO | libc::SCHED_RR | libc::SCHED_DEADLINE)
             && (is_user || thread.state() == Some('R'));
-        // Our vendor tools have our mask, and so has another recorder. Fleeing those would never end.
+        // Our vendor tools have our mask, and so has another recorder. Avoiding those would move us at every tick.
         let is_pinned = (is_key || is_real_time || is_user && thread.allowed != self.own)
             && thread.allowed.len() <= MOST_CPUS_OF_A_PIN
             && !self.allowed.is_subset(&thread.allowed);
@@ -44,20 +44,20 @@ impl Claims {
             _ => return,
         };
         if is_key || is_real_time {
-            self.firm = self.firm.union(&cpus);
+            self.critical = self.critical.union(&cpus);
         }
         self.all = self.all.union(&cpus);
     }
 
-    /// Gives up as much as leaves a CPU to run on: whole cores, or else the claimed CPUs, or else the firm ones.
+    /// Gives up as much as leaves a CPU to run on: whole cores, or else the reserved CPUs, or else the critical ones.
     fn leftover(&self, core_of: impl FnMut(u32) -> CpuSet) -> CpuSet {
         let cores = self.all.iter().map(core_of).fold(self.all.clone(), |cores, core| cores.union(&core));
-        let mut choices = [&cores, &self.all, &self.firm].into_iter().map(|taken| self.allowed.difference(taken));
+        let mut choices = [&cores, &self.all, &self.critical].into_iter().map(|taken| self.allowed.difference(taken));
         choices.find(|cpus| !cpus.is_empty()).unwrap_or_else(|| self.allowed.clone())
     }
 }
 
-pub struct SteppingAside {
+pub struct AutoAffinity {
     files: HostFiles,
     /// The mask that we were given. We never leave it.
     allowed: CpuSet,
@@ -66,24 +66,24 @@ pub struct SteppingAside {
     cores: BTreeMap<u32, CpuSet>,
 }
 
-impl SteppingAside {
+impl AutoAffinity {
     /// `None` for a captured tree, whose CPUs are another machine's.
     pub fn new(files: HostFiles) -> Option<Self> {
         let (allowed, expected) = Default::default();
         files.is_live().then(|| Self { files, allowed, expected, cores: BTreeMap::new() })
     }
 
-    /// Call it from an enlisted thread, and always the same.
-    pub fn follow(&mut self, gather: impl FnOnce(&mut Claims)) {
+    /// Call it from a registered thread, and always the same.
+    pub fn follow(&mut self, gather: impl FnOnce(&mut ReservedCpus)) {
         let own_cpus = || Mask::current().ok().map(|mask| mask.cpus());
         let Some(current) = own_cpus() else { return };
         if current != self.expected {
             own_threads::forget_last_move();
             (self.allowed, self.expected) = (current.clone(), current.clone());
         }
-        let mut claims = Claims::new(self.allowed.clone(), current.clone());
-        gather(&mut claims);
-        let wanted = claims.leftover(|cpu| self.core_of(cpu));
+        let mut reserved = ReservedCpus::new(self.allowed.clone(), current.clone());
+        gather(&mut reserved);
+        let wanted = reserved.leftover(|cpu| self.core_of(cpu));
         // Asked again, so as not to undo a taskset that came meanwhile.
         if wanted != current && own_cpus() == Some(current) {
             own_threads::move_all(Mask::of(&wanted));
@@ -105,7 +105,7 @@ mod tests {
 
     /// Each thread is a kind and a mask, on four cores whose siblings are four apart.
     fn leftover_from(own: &str, allowed: &str, threads: &[(&str, &str)]) -> String {
-        let mut claims = Claims::new(allowed.parse().unwrap(), own.parse().unwrap());
+        let mut reserved = ReservedCpus::new(allowed.parse().unwrap(), own.parse().unwrap());
         for &(kind, mask) in threads {
             let mut thread = Thread::new(TaskId::default(), 1);
             thread.allowed = mask.parse().unwrap();
@@ -113,9 +113,9 @@ mod tests {
             thread.set(Field::LastCpu, mask[..1].parse().ok());
             thread.set(Field::IsKernel, Some(kind.contains("kernel").into()));
             thread.set(Field::Policy, Some(kind.contains("real-time").into()));
-            claims.add(&thread, kind.contains("key"));
+            reserved.add(&thread, kind.contains("key"));
         }
-        claims.leftover(|cpu| [cpu % 4, cpu % 4 + 4].into_iter().collect()).to_string()
+        reserved.leftover(|cpu| [cpu % 4, cpu % 4 + 4].into_iter().collect()).to_string()
     }
 
     fn leftover(allowed: &str, threads: &[(&str, &str)]) -> String {

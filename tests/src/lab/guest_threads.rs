@@ -1,28 +1,28 @@
-//! The threads of a scene as the guest's kernel shows them, read without the recorder.
+//! The threads of a scenario as the guest's kernel shows them, read without the recorder.
 
 use anyhow::{Context, Result};
 
 use super::Guest;
 
-/// Threads of a scene: an actor's label and a thread's name.
-pub type Who = (&'static str, &'static str);
+/// Threads of a scenario: a process's label and a thread's name.
+pub type ThreadName = (&'static str, &'static str);
 
 #[derive(Clone, Debug)]
 pub struct GuestThread {
-    pub actor: String,
+    pub process: String,
     pub name: String,
     /// In the guest's first PID namespace.
     pub tid: u32,
 }
 
 #[derive(Clone, Debug)]
-pub struct Census(pub Vec<GuestThread>);
+pub struct GuestThreads(pub Vec<GuestThread>);
 
-impl Census {
-    /// Of the actors whose labels fit a shell pattern.
-    pub fn take(guest: &mut Guest, labels: &str) -> Result<Self> {
+impl GuestThreads {
+    /// Of the processes whose labels fit a shell pattern.
+    pub fn read(guest: &mut Guest, labels: &str) -> Result<Self> {
         let output = guest.run(&format!(
-            r#"cd "$CGROUPS/scene"
+            r#"cd "$CGROUPS/scenario"
             for label in {labels}/; do
                 label=${{label%/}}
                 for tid in $(cat "$label/cgroup.threads"); do
@@ -31,15 +31,15 @@ impl Census {
             done"#
         ))?;
         let thread = |line: &str| {
-            let [actor, tid, name] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
-            Some(GuestThread { actor: actor.to_owned(), name: name.to_owned(), tid: tid.parse().ok()? })
+            let [process, tid, name] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
+            Some(GuestThread { process: process.to_owned(), name: name.to_owned(), tid: tid.parse().ok()? })
         };
         let threads = output.lines().map(|line| thread(line).with_context(|| format!("{line:?} is no thread")));
         threads.collect::<Result<_>>().map(Self)
     }
 
-    pub fn named(&self, (actor, name): Who) -> impl Iterator<Item = &GuestThread> {
-        self.0.iter().filter(move |thread| thread.actor == actor && thread.name == name)
+    pub fn named(&self, (process, name): ThreadName) -> impl Iterator<Item = &GuestThread> {
+        self.0.iter().filter(move |thread| thread.process == process && thread.name == name)
     }
 
     /// The main, dispatch and queue threads.

@@ -24,14 +24,14 @@ pub fn script(tids: &[u32], pause_s: f64, stop_file: &str) -> String {
 }
 
 /// What the log says of a span of time.
-pub struct Testimony {
+pub struct LogSummary {
     pub shares: BTreeMap<u32, Shares>,
     /// How long a round of the log took on average, which grows when the whole guest is starved.
     pub round_s: f64,
 }
 
 /// Reads what [`script`] printed. The span is in Unix seconds.
-pub fn read(log: &str, tids: &[u32], (from_s, to_s): (f64, f64)) -> Result<Testimony> {
+pub fn read(log: &str, tids: &[u32], (from_s, to_s): (f64, f64)) -> Result<LogSummary> {
     const NUMBERS_PER_THREAD: usize = 3;
     let numbers: Vec<f64> = log.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
     let rounds: Vec<&[f64]> = numbers.chunks_exact(1 + NUMBERS_PER_THREAD * tids.len()).collect();
@@ -45,7 +45,7 @@ pub fn read(log: &str, tids: &[u32], (from_s, to_s): (f64, f64)) -> Result<Testi
         .map(|(&tid, column)| Ok((tid, Shares { run_pct: pct(column)?, wait_pct: pct(column + 1)? })))
         .collect::<Result<_>>()?;
     let round_count = rounds.iter().filter(|round| (from_s..=to_s).contains(&round[0])).count();
-    Ok(Testimony { shares, round_s: (to_s - from_s) / round_count as f64 })
+    Ok(LogSummary { shares, round_s: (to_s - from_s) / round_count as f64 })
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
-//! The scenes. Most start from two well-bound ranks: `npu0` on CPUs 0-3 and `npu2` on CPUs 8-11.
+//! The scenarios. Most start from two well-bound ranks: `npu0` on CPUs 0-3 and `npu2` on CPUs 8-11.
 //!
-//! All the guest's CPUs share the host's, so a scene keeps little more than one of them busy.
+//! All the guest's CPUs share the host's, so a scenario keeps little more than one of them busy.
 
 mod healthy;
 mod limits;
@@ -14,22 +14,22 @@ pub use placement::*;
 pub use storage::*;
 pub use waiting::*;
 
-use super::{Action, Actor, Who};
+use super::{Action, ProcessSpec, ThreadName};
 
 const LABELS: [&str; 4] = ["npu0", "npu1", "npu2", "npu3"];
 
-pub const MAIN_0: Who = ("npu0", "python3");
-pub const DISPATCH_0: Who = ("npu0", "acl_thread");
-pub const RELEASE_0: Who = ("npu0", "release_thread");
-pub const LOADERS_0: Who = ("npu0", "pt_data_worker");
-pub const MAIN_2: Who = ("npu2", "python3");
-pub const DISPATCH_2: Who = ("npu2", "acl_thread");
-pub const BACKUPD: Who = ("backupd", "backupd");
+pub const MAIN_0: ThreadName = ("npu0", "python3");
+pub const DISPATCH_0: ThreadName = ("npu0", "acl_thread");
+pub const RELEASE_0: ThreadName = ("npu0", "release_thread");
+pub const LOADERS_0: ThreadName = ("npu0", "pt_data_worker");
+pub const MAIN_2: ThreadName = ("npu2", "python3");
+pub const DISPATCH_2: ThreadName = ("npu2", "acl_thread");
+pub const BACKUPD: ThreadName = ("backupd", "backupd");
 
 /// Steps are long beside the cost of an emulated switch, and uneven so that no two threads fall into step.
 const PACE: &str = "period=40ms jitter=50";
 
-/// A rank as its threads' settings, which a scene can change before it makes an actor of them.
+/// A rank as its threads' settings, which a scenario can change before it makes a process of them.
 #[derive(Clone)]
 struct Rank {
     device: u32,
@@ -70,8 +70,8 @@ impl Rank {
     }
 
     /// Of two settings with one key, the workload takes the first.
-    fn actor(&self) -> Actor {
-        Actor::workload(LABELS[self.device as usize], &self.pool, &format!("python3 {} {PACE}", self.main))
+    fn process(&self) -> ProcessSpec {
+        ProcessSpec::workload(LABELS[self.device as usize], &self.pool, &format!("python3 {} {PACE}", self.main))
             .thread(&format!("acl_thread {} {PACE}", self.dispatch))
             .thread(&format!("release_thread {}", self.release))
             .driving(self.device)
@@ -92,13 +92,13 @@ fn eager_rank_0() -> Rank {
 }
 
 /// A process outside the job.
-fn stranger(name: &'static str, cpus: &str, settings: &str) -> Actor {
-    Actor::workload(name, cpus, &format!("{name} {settings} {PACE}"))
+fn other_process(name: &'static str, cpus: &str, settings: &str) -> ProcessSpec {
+    ProcessSpec::workload(name, cpus, &format!("{name} {settings} {PACE}"))
 }
 
 /// The driver's are kernel threads. Without the driver, a process of that name stands in.
-fn queue_task(device: usize, cpus: &str, duty_pct: u32) -> Actor {
-    stranger(["dev0_sq_task", "dev1_sq_task", "dev2_sq_task"][device], cpus, &format!("duty={duty_pct}"))
+fn queue_task(device: usize, cpus: &str, duty_pct: u32) -> ProcessSpec {
+    other_process(["dev0_sq_task", "dev1_sq_task", "dev2_sq_task"][device], cpus, &format!("duty={duty_pct}"))
 }
 
 /// A script that prints how often rank 0's threads of this name have been switched in.
@@ -110,11 +110,11 @@ fn switches_of(name: &str) -> String {
 }
 
 fn freeze(label: &str) -> String {
-    format!("echo 1 >$CGROUPS/scene/{label}/cgroup.freeze")
+    format!("echo 1 >$CGROUPS/scenario/{label}/cgroup.freeze")
 }
 
 fn thaw(label: &str) -> String {
-    format!("echo 0 >$CGROUPS/scene/{label}/cgroup.freeze")
+    format!("echo 0 >$CGROUPS/scenario/{label}/cgroup.freeze")
 }
 
 fn run(script: impl Into<String>) -> Action {
