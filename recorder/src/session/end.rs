@@ -3,10 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use schema::{
-    bundle::{Ending, Notice},
-    host::format_bytes,
-};
+use schema::{bundle::Ending, host::format_bytes};
 
 use super::Session;
 use crate::{
@@ -76,10 +73,7 @@ impl Session {
             let is_late = stopped_at.elapsed() > FIRST_PASS_WAIT
                 || self.state.signalled_at.is_some_and(|signalled_at| signalled_at.elapsed() > WAIT_AFTER_SIGNAL);
             if awaited.is_empty() || is_late {
-                for source in awaited {
-                    let text = "was not done when the recording ended".to_owned();
-                    self.encoder.add_notice(Notice { at_us: self.outbox.now_us(), source: source.to_owned(), text });
-                }
+                awaited.iter().for_each(|source| self.add_notice(source, "was not done when the recording ended"));
                 return;
             }
             console::show_progress(&format!("waiting for {}", awaited.join(", ")));

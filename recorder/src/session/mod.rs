@@ -107,11 +107,14 @@ impl Session {
         self.state.stop_reason.get_or_insert(reason);
     }
 
+    fn add_notice(&mut self, source: &str, text: &str) {
+        self.encoder.add_notice(Notice { at_us: self.outbox.now_us(), source: source.into(), text: text.into() });
+    }
+
     fn commit(&mut self, then: AfterCommit) -> Result<()> {
         let is_dropped = then == AfterCommit::Continue && self.output.is_backlog_full();
         if std::mem::replace(&mut self.state.is_dropping, is_dropped) && !is_dropped {
-            let (source, text) = ("the output".to_owned(), "it was stuck for so long that data was dropped".to_owned());
-            self.encoder.add_notice(Notice { at_us: self.outbox.now_us(), source, text });
+            self.add_notice("the output", "it was stuck for so long that data was dropped");
         }
         let blocks = match then {
             AfterCommit::Rotate => self.encoder.end_segment(self.ending("rotation"))?,

@@ -29,20 +29,6 @@ pub enum FsKind {
     Kernel,
 }
 
-impl FsKind {
-    /// As in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Block => "block",
-            Self::Overlay => "overlay",
-            Self::Network => "network",
-            Self::Fuse => "fuse",
-            Self::Memory => "memory",
-            Self::Kernel => "kernel",
-        }
-    }
-}
-
 /// One line of a mount table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Mount {
