@@ -5,7 +5,7 @@
 
 use std::io::Cursor;
 
-use pinscope_fuzz::raw::RawBundle;
+use fixtures::raw_bundle::RawBundle;
 use schema::bundle::*;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

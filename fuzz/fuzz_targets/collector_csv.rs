@@ -1,7 +1,7 @@
 //! The CSV of cpu_binding_tools, perhaps after a spreadsheet has had it.
 #![no_main]
 
-use pinscope_fuzz::parsers::upstream_csv;
+use parsers::upstream_csv;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     upstream_csv::recognises(input);

@@ -1,7 +1,7 @@
 //! The recorder's parsers of /proc. Any process can choose some of that text, and `--root` all of it.
 #![no_main]
 
-use pinscope_fuzz::{counter_text, task_text::*};
+use recorder::{counter_text, task_text::*};
 use schema::bundle::Counters;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

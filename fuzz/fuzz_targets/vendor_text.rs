@@ -2,7 +2,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    match pinscope_fuzz::parsers::vendor::parse(input) {
+    match parsers::vendor::parse(input) {
         Ok(parsed) => drop(serde_json::to_vec(&parsed).expect("`analyzer parse` can print it")),
         Err(error) => assert!(!error.to_string().contains(char::is_control), "an error is one printable line"),
     }

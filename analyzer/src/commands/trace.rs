@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use language::joined;
 use parsers::traces::{Capture, chrome, nsight, opencl};
-use schema::bundle::has_container_signature;
+use schema::{bundle::has_container_signature, host::DeviceId};
 
 use super::{
     Gate,
@@ -33,7 +33,7 @@ pub struct Arguments {
 
     /// Show only this device, as the trace numbers it
     #[arg(long = "device", value_name = "ID", value_delimiter = ',')]
-    devices: Vec<u32>,
+    devices: Vec<DeviceId>,
 
     /// Exit with status 1 if a finding is this severe, or worse
     #[arg(long, value_name = "SEVERITY")]
@@ -59,8 +59,8 @@ pub(super) fn load(path: &Path) -> Result<Trace> {
 }
 
 /// No ids keep every device.
-pub(super) fn keep_devices(trace: &mut Trace, ids: &[u32]) -> Result<()> {
-    let known: Vec<u32> = trace.devices.iter().map(|device| device.id).collect();
+pub(super) fn keep_devices(trace: &mut Trace, ids: &[DeviceId]) -> Result<()> {
+    let known: Vec<DeviceId> = trace.devices.iter().map(|device| device.id).collect();
     if let Some(id) = ids.iter().find(|id| !known.contains(id)) {
         bail!("the trace has no work on device {id}; it has device {}", joined(known, ", "));
     }

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use schema::{bundle::Field, host::Role};
+use schema::{
+    bundle::Field,
+    host::{DeviceId, Role},
+};
 
 use super::{
     Measure,
@@ -21,7 +24,7 @@ use crate::{
 pub enum Owner {
     Device {
         noun: &'static str,
-        id: u32,
+        id: DeviceId,
     },
     Rank(u32),
     /// The name of a process, and its place among the ranks of that name.
@@ -159,7 +162,7 @@ fn group_of(model: &Model, thread: ThreadIndex) -> Option<Group> {
     }
 }
 
-fn device_owner(model: &Model, id: u32) -> Option<Owner> {
+fn device_owner(model: &Model, id: DeviceId) -> Option<Owner> {
     let device = model.hardware.devices.with_id(id)?;
     Some(Owner::Device { noun: device.vendor.device_noun(), id })
 }

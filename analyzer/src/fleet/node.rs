@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use language::joined;
-use schema::host::{CpuSet, Role, printable};
+use schema::host::{CpuSet, DeviceId, Role, printable};
 
 use crate::{
     analysis::Analysis,
@@ -40,7 +40,7 @@ pub struct RankLoss {
     pub pid: u32,
     pub rank: Option<u32>,
     /// What such a device is called, and its id.
-    pub device: Option<(&'static str, u32)>,
+    pub device: Option<(&'static str, DeviceId)>,
     /// Of the recording. `None` where waiting was not measured.
     pub lost_share: Option<f64>,
     pub lost_us: u64,
@@ -106,7 +106,7 @@ impl Node {
 impl RankLoss {
     fn new(model: &Model, verdict: &Verdict, rank: &Rank) -> Self {
         let loss = verdict.time_lost.get(&rank.process);
-        let device = |&id: &u32| {
+        let device = |&id: &DeviceId| {
             let device = model.hardware.devices.with_id(id)?;
             Some((device.vendor.device_noun(), id))
         };
@@ -132,7 +132,7 @@ fn binding(model: &Model, ranks: &[&Rank]) -> Option<String> {
             key.fold(CpuSet::default(), |all, &thread| all.union(&model.activity.threads[thread].thread.allowed));
         (rank.devices.first().copied(), cpus.to_string())
     };
-    let by_device: BTreeSet<(Option<u32>, String)> = ranks.iter().map(cpus_of).collect();
+    let by_device: BTreeSet<(Option<DeviceId>, String)> = ranks.iter().map(cpus_of).collect();
     let masks: Vec<&String> = by_device.iter().map(|(_, cpus)| cpus).collect();
     let is_one_for_all = masks.iter().all(|cpus| Some(cpus) == masks.first());
     Some(joined(masks.iter().take(if is_one_for_all { 1 } else { usize::MAX }), "; ")).filter(|text| !text.is_empty())

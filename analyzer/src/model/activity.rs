@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use foldhash::HashMap;
 use schema::{
     bundle::{Error, Field, Reader, TaskId, Thread},
-    host::CpuSet,
+    host::{CpuId, CpuSet},
 };
 use typed_index_collections::TiVec;
 
@@ -38,7 +38,7 @@ pub struct ThreadTotals {
     /// The highest share of one interval that it waited, and when that interval ended.
     pub worst_wait: Option<(f64, u64)>,
     /// Run time by the CPU on which each interval left it. Exact only for a pinned thread.
-    pub run_us_by_cpu: BTreeMap<u32, u64>,
+    pub run_us_by_cpu: BTreeMap<CpuId, u64>,
     /// The latest changes, each with the sample that first showed it and the value before.
     pub former_names: Vec<(u64, Arc<[u8]>)>,
     pub former_masks: Vec<(u64, CpuSet)>,
@@ -58,8 +58,8 @@ impl ThreadTotals {
         self.run_us.unwrap_or(0).saturating_add(self.wait_us.unwrap_or(0))
     }
 
-    pub fn last_cpu(&self) -> Option<u32> {
-        self.thread.get(Field::LastCpu).map(|cpu| cpu as u32)
+    pub fn last_cpu(&self) -> Option<CpuId> {
+        self.thread.get(Field::LastCpu).map(|cpu| CpuId(cpu as u32))
     }
 
     fn add(&mut self, change: &ThreadChange, interval: &Interval, is_stub: bool) {
@@ -75,7 +75,7 @@ impl ThreadTotals {
             self.worst_wait = Some((wait_pct, interval.end_us));
         }
         if let (Some(run_us @ 1..), Some(cpu)) = (change.run_us, change.now.get(Field::LastCpu)) {
-            let total_us = self.run_us_by_cpu.entry(cpu as u32).or_default();
+            let total_us = self.run_us_by_cpu.entry(CpuId(cpu as u32)).or_default();
             *total_us = total_us.saturating_add(run_us);
         }
         note_change(&mut self.former_names, interval.end_us, &self.thread.name, &change.now.name);

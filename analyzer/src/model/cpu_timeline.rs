@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use schema::{bundle::CounterSample, host::CpuSet};
+use schema::{
+    bundle::CounterSample,
+    host::{CpuId, CpuSet},
+};
 
 use crate::replay::counters::CpuTicks;
 
 #[derive(Default)]
 pub struct CpuTimeline {
-    pub rows: BTreeMap<u32, CpuRow>,
+    pub rows: BTreeMap<CpuId, CpuRow>,
 }
 
 #[derive(Default)]
@@ -26,7 +29,7 @@ impl CpuRow {
 impl CpuTimeline {
     pub fn add(&mut self, before: &CounterSample, after: &CounterSample) {
         for (cpu, ticks) in CpuTicks::between(before, after) {
-            if cpu < CpuSet::LIMIT && ticks.total() > 0.0 {
+            if cpu.0 < CpuSet::LIMIT && ticks.total() > 0.0 {
                 let row = self.rows.entry(cpu).or_default();
                 (row.busy_ticks, row.total_ticks) = (row.busy_ticks + ticks.busy(), row.total_ticks + ticks.total());
             }

@@ -67,7 +67,7 @@ pub struct HostThreads {
 impl HostThreads {
     /// A trace numbers devices as its process does, so several ranks may fit.
     pub fn of(model: &Model, device: &DeviceTrace) -> Self {
-        let fits = |rank: &&Rank| rank.visible_id.map_or(rank.devices.contains(&device.id), |id| id == device.id);
+        let fits = |rank: &&Rank| rank.visible_id.map_or(rank.devices.contains(&device.id), |id| id == device.id.0);
 
         let mut ranks: Vec<ProcessIndex> = model.selected_ranks().filter(fits).map(|rank| rank.process).collect();
         if ranks.is_empty() {

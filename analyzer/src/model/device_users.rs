@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schema::host::DeviceId;
+
 use super::{
     devices::{Device, DeviceProcess, Devices, ToolReading, Vendor},
     pid_namespace::PidNamespace,
@@ -10,7 +12,7 @@ use super::{
 use crate::{ids::ProcessIndex, replay::window::Window};
 
 /// Device ids by the process's position.
-pub type DevicesByProcess = BTreeMap<ProcessIndex, BTreeSet<u32>>;
+pub type DevicesByProcess = BTreeMap<ProcessIndex, BTreeSet<DeviceId>>;
 
 pub struct DeviceUsers<'a> {
     devices: &'a Devices,
@@ -104,7 +106,7 @@ impl<'a> DeviceUsers<'a> {
 
     /// Where no table names a process, one that holds exactly one device open drives it, unless it only inherited the file.
     fn add_sole_holders(&mut self) {
-        let held = |position: ProcessIndex| -> BTreeSet<u32> {
+        let held = |position: ProcessIndex| -> BTreeSet<DeviceId> {
             let files = self.processes.list[position].device_files().unwrap_or_default();
             self.devices
                 .list
@@ -113,7 +115,7 @@ impl<'a> DeviceUsers<'a> {
                 .map(|device| device.id)
                 .collect()
         };
-        let listed: BTreeSet<u32> = self.found.values().flatten().copied().collect();
+        let listed: BTreeSet<DeviceId> = self.found.values().flatten().copied().collect();
         for position in self.processes.list.keys() {
             let devices = held(position);
             let is_inherited =

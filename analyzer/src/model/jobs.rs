@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schema::{
     bundle::{Detail, keys::process as key},
-    host::{KnownName, Role, known_name, printable},
+    host::{DeviceId, KnownName, Role, known_name, printable},
 };
 use typed_index_collections::{TiVec, ti_vec};
 
@@ -33,7 +33,7 @@ pub struct Rank {
     pub global_rank: Option<u32>,
     pub local_rank: Option<u32>,
     /// Empty where none is known.
-    pub devices: Vec<u32>,
+    pub devices: Vec<DeviceId>,
     /// Its list of visible devices, and the index under which it knows its device.
     pub visible_devices: Option<String>,
     pub visible_id: Option<u32>,
@@ -46,7 +46,7 @@ pub struct Membership {
     /// The rank that it is, or works for.
     pub rank: Option<RankIndex>,
     /// The device that it serves: its rank's first, or a driver thread's own.
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
 }
 
 pub struct Jobs {
@@ -192,7 +192,13 @@ impl Finder<'_> {
         head.or(list[rank].parent.filter(is_launcher)).unwrap_or(rank)
     }
 
-    fn describe(&self, position: ProcessIndex, job: ProcessIndex, devices: Vec<u32>, all_devices: &[Device]) -> Rank {
+    fn describe(
+        &self,
+        position: ProcessIndex,
+        job: ProcessIndex,
+        devices: Vec<DeviceId>,
+        all_devices: &[Device],
+    ) -> Rank {
         let process = &self.processes.list[position];
         // A process that sets its title overwrites its environment, which its ancestors still show.
         let variable = |names: &[&str]| {

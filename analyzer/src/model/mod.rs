@@ -24,7 +24,10 @@ pub mod timelines;
 pub mod trace;
 
 use anyhow::Result;
-use schema::bundle::{CounterStream, Error, keys};
+use schema::{
+    bundle::{CounterStream, Error, keys},
+    host::CpuId,
+};
 
 use self::{
     activity::Activity,
@@ -69,7 +72,8 @@ impl Hardware {
         let reader = &recording.reader;
         let facts = HostFacts::at(reader, at_us)?;
         let host = counters::sample_at(reader, CounterStream::Host, at_us)?;
-        let sampled_cpus = counters::rows(&host, keys::host::CPU).filter_map(|(cpu, _)| cpu.parse().ok()).collect();
+        let sampled_cpus =
+            counters::rows(&host, keys::host::CPU).filter_map(|(cpu, _)| cpu.parse::<CpuId>().ok()).collect();
         let mut machine = Machine::from_facts(&facts, &sampled_cpus);
         for (name, values) in counters::rows(&host, keys::host::NODE) {
             if let (Some(Ok(node)), [kib, ..]) = (name.strip_suffix("/MemTotal").map(str::parse), values) {

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use schema::{
     bundle::Thread,
-    host::{Role, known_name, matches_pattern},
+    host::{DeviceId, Role, known_name, matches_pattern},
 };
 
 /// One `--role ROLE=PATTERN`.
@@ -58,7 +58,7 @@ impl RoleNames<'_> {
 }
 
 /// The N of `devN_sq_task` and its kin: the driver's own number for a chip, which is no card id.
-pub fn driver_queue_device(name: &[u8]) -> Option<u32> {
+pub fn driver_queue_device(name: &[u8]) -> Option<DeviceId> {
     str::from_utf8(name).ok()?.split_once("dev")?.1.split_once('_')?.0.parse().ok()
 }
 
@@ -80,7 +80,7 @@ mod tests {
     fn driver_threads_name_their_chip() {
         assert_eq!(
             [&b"dev10_sq_send_w"[..], b"kworker/R-dev3_", b"python"].map(driver_queue_device),
-            [Some(10), Some(3), None]
+            [Some(DeviceId(10)), Some(DeviceId(3)), None]
         );
     }
 }

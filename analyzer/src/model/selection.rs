@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, str::FromStr};
 use anyhow::{Result, ensure};
 use language::joined;
 use regex_lite::{Regex, RegexBuilder};
-use schema::host::Role;
+use schema::host::{DeviceId, Role};
 
 use super::{Model, processes::Process, roles::RoleName};
 use crate::ids::ProcessIndex;
@@ -82,7 +82,7 @@ pub struct ProcessFlags {
 
     /// Show only what serves this device
     #[arg(long = "device", value_name = "ID", value_delimiter = ',')]
-    pub devices: Vec<u32>,
+    pub devices: Vec<DeviceId>,
 
     /// Show only this global rank
     #[arg(long = "rank", value_name = "N", value_delimiter = ',')]

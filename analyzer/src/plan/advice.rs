@@ -1,7 +1,7 @@
 //! The plan for an analysis and a request, with the settings for the next launch.
 
 use anyhow::{Result, ensure};
-use schema::host::CpuSet;
+use schema::host::{CpuSet, DeviceId};
 
 use super::{
     Plan,
@@ -52,7 +52,7 @@ impl<'a> Advice<'a> {
 }
 
 /// By default there is a rank for each device that a new process would see.
-fn relaunched(input: &PlanInput, count: Option<u32>, mut devices: Vec<u32>, cpuset: &CpuSet) -> Result<PlanInput> {
+fn relaunched(input: &PlanInput, count: Option<u32>, mut devices: Vec<DeviceId>, cpuset: &CpuSet) -> Result<PlanInput> {
     for id in &devices {
         ensure!(input.devices.iter().any(|device| device.id == *id), "--device: the recording shows no device {id}");
     }

@@ -1,6 +1,6 @@
 //! From the roles' CPUs to masks: one for each thread, interrupt and workqueue.
 
-use schema::host::{CpuSet, Role};
+use schema::host::{CpuSet, DeviceId, Role};
 use serde::Serialize;
 
 use super::{
@@ -33,7 +33,7 @@ pub struct Assignment {
     pub place: Place,
 
     pub rank: Option<PlanRankIndex>,
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +47,7 @@ pub enum Target {
 pub struct Setting {
     pub target: Target,
     pub rank: Option<PlanRankIndex>,
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pub now: CpuSet,
     pub cpus: CpuSet,
 }
@@ -62,7 +62,14 @@ pub struct OutsideProcess {
 
 impl Plan {
     /// A thread whose cpuset has none of the CPUs is left alone.
-    fn assign(&mut self, task: &Task, cpus: &CpuSet, place: Place, rank: Option<PlanRankIndex>, device: Option<u32>) {
+    fn assign(
+        &mut self,
+        task: &Task,
+        cpus: &CpuSet,
+        place: Place,
+        rank: Option<PlanRankIndex>,
+        device: Option<DeviceId>,
+    ) {
         let cpus = cpus.intersection(&task.cpuset);
         if !cpus.is_empty() {
             self.assignments.push(Assignment { task: task.clone(), cpus, place, rank, device });

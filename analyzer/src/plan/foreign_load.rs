@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::CpuSet;
+use schema::host::{CpuId, CpuSet};
 
 use super::layout::{Layout, union_of};
 
@@ -17,8 +17,8 @@ const PCT_PER_INTERRUPT_PER_S: f64 = 0.02;
 
 #[derive(Default)]
 pub struct ForeignLoad {
-    load_pct: BTreeMap<u32, f64>,
-    interrupts_per_s: BTreeMap<u32, f64>,
+    load_pct: BTreeMap<CpuId, f64>,
+    interrupts_per_s: BTreeMap<CpuId, f64>,
 }
 
 impl ForeignLoad {
@@ -28,7 +28,7 @@ impl ForeignLoad {
         cpus.iter().for_each(|cpu| *self.load_pct.entry(cpu).or_default() += part_pct);
     }
 
-    pub fn add_interrupts(&mut self, cpu: u32, rate_per_s: f64) {
+    pub fn add_interrupts(&mut self, cpu: CpuId, rate_per_s: f64) {
         *self.load_pct.entry(cpu).or_default() += rate_per_s * PCT_PER_INTERRUPT_PER_S;
         *self.interrupts_per_s.entry(cpu).or_default() += rate_per_s;
     }

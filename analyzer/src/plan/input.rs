@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use schema::{
     bundle::TaskId,
-    host::{CpuSet, Role},
+    host::{CpuId, CpuSet, DeviceId, NodeId, Role},
 };
 use typed_index_collections::TiVec;
 
@@ -24,13 +24,13 @@ pub struct PlanInput {
     pub other_processes: Vec<OtherProcess>,
     pub interrupts: Vec<Interrupt>,
     /// Each CPU's busy time that no living thread accounts for, where it is plain.
-    pub hidden_load_pct: BTreeMap<u32, f64>,
+    pub hidden_load_pct: BTreeMap<CpuId, f64>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct DeviceInput {
-    pub id: u32,
-    pub node: Option<u32>,
+    pub id: DeviceId,
+    pub node: Option<NodeId>,
     pub is_ascend: bool,
     /// False for one that the recorder's container was not given.
     pub is_visible: bool,
@@ -64,7 +64,7 @@ pub struct RankInput {
     pub job: ProcessIndex,
     pub number: Option<u32>,
     pub local_rank: Option<u32>,
-    pub devices: Vec<u32>,
+    pub devices: Vec<DeviceId>,
     pub main: Task,
     /// The threads that each deserve a core.
     pub dispatchers: Vec<Task>,
@@ -73,8 +73,8 @@ pub struct RankInput {
     /// Its loader threads, and every thread of its descendants.
     pub loaders: Vec<Task>,
     /// Memory that only this rank maps, by node.
-    pub private_bytes: BTreeMap<u32, u64>,
-    pub shared_bytes: BTreeMap<u32, u64>,
+    pub private_bytes: BTreeMap<NodeId, u64>,
+    pub shared_bytes: BTreeMap<NodeId, u64>,
 }
 
 impl RankInput {
@@ -88,7 +88,7 @@ impl RankInput {
 #[derive(Clone, Debug, Default)]
 pub struct DriverQueue {
     /// The N of `devN_sq_task`.
-    pub device: u32,
+    pub device: DeviceId,
     /// The queue's own task first.
     pub tasks: Vec<Task>,
     /// By name, with their masks.
@@ -113,9 +113,9 @@ pub struct OtherProcess {
 pub struct Interrupt {
     pub number: u32,
     pub name: String,
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pub allowed: CpuSet,
-    pub rate_by_cpu: BTreeMap<u32, f64>,
+    pub rate_by_cpu: BTreeMap<CpuId, f64>,
     /// False where the kernel manages the mask, or it was not recorded.
     pub is_movable: bool,
 }

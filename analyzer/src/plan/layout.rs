@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schema::host::CpuSet;
+use schema::host::{CpuId, CpuSet, NodeId};
 
 use crate::{model::machine::Machine, thresholds::NEAR_DISTANCE};
 
 /// The CPUs of a NUMA node, or those whose node is unknown.
 pub struct Zone {
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
     pub cpus: CpuSet,
 }
 
 pub struct Layout<'a> {
     pub machine: &'a Machine,
     cores: Vec<CpuSet>,
-    core_by_cpu: BTreeMap<u32, usize>,
+    core_by_cpu: BTreeMap<CpuId, usize>,
     pub zones: Vec<Zone>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Unknown counts as farthest.
-    pub fn distance(&self, from: Option<u32>, to: Option<u32>) -> u32 {
+    pub fn distance(&self, from: Option<NodeId>, to: Option<NodeId>) -> u32 {
         let recorded = || self.machine.node(from?)?.distances.get(&to?).copied();
         if from == to { 0 } else { recorded().unwrap_or(u32::MAX) }
     }
@@ -76,14 +76,14 @@ impl<'a> Layout<'a> {
     }
 
     /// Whether `other` is as good for a device as its own node. `check` draws the same line.
-    pub fn is_neighbour(&self, node: u32, is_ascend: bool, other: &Zone) -> bool {
+    pub fn is_neighbour(&self, node: NodeId, is_ascend: bool, other: &Zone) -> bool {
         let others = || self.zones.iter().filter(|zone| zone.node != Some(node));
         let distance = |zone: &Zone| self.distance(Some(node), zone.node);
         let cpus = self.machine.node(node).map(|node| node.cpus.clone()).unwrap_or_default();
         let packages = &self.machine.packages;
         let holds_both = |package: &CpuSet| overlap(package, &cpus) && other.cpus.is_subset(package);
         // Ascend's own tools count the next node as a device's too.
-        let is_next = is_ascend && others().count() >= 3 && other.node == node.checked_add(1);
+        let is_next = is_ascend && others().count() >= 3 && other.node == node.0.checked_add(1).map(NodeId);
         distance(other) < NEAR_DISTANCE
             || packages.len() > 1 && packages.iter().any(holds_both)
             || (is_next || cpus.is_empty()) && others().all(|zone| distance(zone) >= distance(other))

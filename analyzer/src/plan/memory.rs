@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::CpuSet;
+use schema::host::{CpuSet, NodeId, NodeSet};
 use serde::Serialize;
 
 use super::input::RankInput;
@@ -13,8 +13,8 @@ const LEAST_BYTES: u64 = 8 << 20;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct StrayMemory {
-    pub from_nodes: CpuSet,
-    pub to_nodes: CpuSet,
+    pub from_nodes: NodeSet,
+    pub to_nodes: NodeSet,
     /// `None` where the recording lacks memory by node: `from_nodes` are then those that the rank may now run on.
     pub private_bytes: Option<u64>,
     /// Never moved: other processes, on other nodes, use it too.
@@ -33,12 +33,12 @@ impl StrayMemory {
                 shared_bytes: None,
             });
         }
-        let [all_bytes, stray_bytes] = [&CpuSet::default(), &to_nodes].map(|kept| {
+        let [all_bytes, stray_bytes] = [&NodeSet::default(), &to_nodes].map(|kept| {
             bytes_outside(&rank.private_bytes, kept).saturating_add(bytes_outside(&rank.shared_bytes, kept))
         });
         let holders = rank.private_bytes.iter().chain(&rank.shared_bytes).filter(|(_, bytes)| **bytes > 0);
         (stray_bytes >= LEAST_BYTES.max(all_bytes / 4)).then(|| Self {
-            from_nodes: holders.map(|(&node, _)| node).collect::<CpuSet>().difference(&to_nodes),
+            from_nodes: holders.map(|(&node, _)| node).collect::<NodeSet>().difference(&to_nodes),
             private_bytes: Some(bytes_outside(&rank.private_bytes, &to_nodes)),
             shared_bytes: Some(bytes_outside(&rank.shared_bytes, &to_nodes)),
             to_nodes,
@@ -50,6 +50,6 @@ impl StrayMemory {
     }
 }
 
-fn bytes_outside(by_node: &BTreeMap<u32, u64>, nodes: &CpuSet) -> u64 {
+fn bytes_outside(by_node: &BTreeMap<NodeId, u64>, nodes: &NodeSet) -> u64 {
     by_node.iter().filter(|(node, _)| !nodes.contains(**node)).fold(0, |sum, (_, bytes)| sum.saturating_add(*bytes))
 }

@@ -26,7 +26,7 @@ pub mod trade_off;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use schema::host::CpuSet;
+use schema::host::{CpuSet, DeviceId};
 use serde::Serialize;
 use typed_index_collections::TiVec;
 
@@ -47,7 +47,7 @@ use crate::ids::PlanRankIndex;
 #[derive(Default)]
 pub struct Plan {
     pub ranks: TiVec<PlanRankIndex, RankPlan>,
-    pub device_shares: BTreeMap<u32, CpuSet>,
+    pub device_shares: BTreeMap<DeviceId, CpuSet>,
     pub assignments: Vec<Assignment>,
     pub workqueues: Vec<Setting>,
     /// These and `intruders` are advice until the user opts in.
@@ -143,7 +143,7 @@ impl Plan {
     fn add_trade_offs_across_ranks(&mut self, layout: &Layout, input: &PlanInput, request: &PlanRequest) {
         let shares: TiVec<PlanRankIndex, CpuSet> = self.ranks.iter().map(|rank| rank.share.part.cpus.clone()).collect();
         let all = union_of(&shares);
-        let is_idle = |device: &u32| !input.ranks.iter().any(|rank| rank.devices.contains(device));
+        let is_idle = |device: &DeviceId| !input.ranks.iter().any(|rank| rank.devices.contains(device));
         let idle = union_of(self.device_shares.iter().filter(|(device, _)| is_idle(device)).map(|(_, cpus)| cpus));
         for ((position, plan), rank) in self.ranks.iter_mut_enumerated().zip(&input.ranks) {
             let own = &shares[position];

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use schema::host::CpuSet;
+use schema::host::{CpuSet, NodeId};
 
 use super::layout::{Layout, Zone, overlap};
 
@@ -10,10 +10,10 @@ pub struct CpuRequest {
     /// Never empty.
     pub allowed: CpuSet,
     /// Its device's node.
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
     pub is_ascend: bool,
     /// Where a rank without a device's node would rather stay.
-    pub present_node: Option<u32>,
+    pub present_node: Option<NodeId>,
 }
 
 /// With this many cores on the device's own node, more of them are not worth the way to its neighbour.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use schema::{
     bundle::{Field, TaskId, keys::process as key},
-    host::{CpuSet, Role},
+    host::{CpuId, CpuSet, DeviceId, NodeId, Role},
 };
 use typed_index_collections::TiVec;
 
@@ -37,7 +37,7 @@ pub struct InputReader<'a> {
     evidence: &'a Evidence,
     verdict: &'a Verdict,
     /// Nodes by device, as the user gives them.
-    device_nodes: BTreeMap<u32, u32>,
+    device_nodes: BTreeMap<DeviceId, NodeId>,
 }
 
 impl<'a> InputReader<'a> {
@@ -136,7 +136,7 @@ impl<'a> InputReader<'a> {
         let model = self.model;
         let mut tasks = self.own_tasks(rank.process);
         let memory = self.evidence.memory.get(&rank.process).cloned().unwrap_or_default();
-        let in_bytes = |by_node: BTreeMap<u32, u64>| {
+        let in_bytes = |by_node: BTreeMap<NodeId, u64>| {
             by_node.into_iter().map(|(node, kib)| (node, kib.saturating_mul(1024))).collect()
         };
         let mut site = RankInput {
@@ -180,7 +180,7 @@ impl<'a> InputReader<'a> {
 
     fn driver_queues(&self) -> Vec<DriverQueue> {
         let (model, facts) = (self.model, &self.model.hardware.facts);
-        let mut queues = BTreeMap::<u32, DriverQueue>::new();
+        let mut queues = BTreeMap::<DeviceId, DriverQueue>::new();
         let has_queue = |&process: &ProcessIndex| {
             model.processes.list[process]
                 .threads
@@ -256,9 +256,9 @@ impl<'a> InputReader<'a> {
     }
 
     /// The work of short-lived processes, and of those in other containers.
-    fn hidden_load_pct(&self) -> BTreeMap<u32, f64> {
+    fn hidden_load_pct(&self) -> BTreeMap<CpuId, f64> {
         let model = self.model;
-        let mut loads: BTreeMap<u32, f64> =
+        let mut loads: BTreeMap<CpuId, f64> =
             model.cpu_timeline.rows.iter().filter_map(|(&cpu, row)| Some((cpu, row.mean_pct()?))).collect();
         for (process, member) in model.processes.list.iter().zip(&model.jobs.members) {
             let threads = process.threads.iter().map(|&thread| &model.activity.threads[thread]);
@@ -276,6 +276,6 @@ impl<'a> InputReader<'a> {
     }
 }
 
-fn queue_of(task: &Task) -> Option<u32> {
+fn queue_of(task: &Task) -> Option<DeviceId> {
     driver_queue_device(&task.name).filter(|_| task.role == Some(Role::DriverQueue))
 }

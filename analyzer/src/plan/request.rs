@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 use language::{Language, joined};
-use schema::host::{CpuSet, printable, shell_quoted};
+use schema::host::{CpuSet, DeviceId, NodeId, printable, shell_quoted};
 use serde::Serialize;
 
 use crate::model::Scope;
@@ -24,7 +24,7 @@ pub struct PlanRequest {
 
     /// A device's NUMA node, where the host does not tell it
     #[arg(long = "device-node", value_name = "ID=NODE", value_delimiter = ',', value_parser = parse_device_node)]
-    pub device_nodes: Vec<(u32, u32)>,
+    pub device_nodes: Vec<(DeviceId, NodeId)>,
 
     /// Also move busy processes outside the job
     #[arg(long = "move-others", help_heading = "Opt-ins")]
@@ -58,7 +58,7 @@ pub enum Stack {
     Torchrun,
 }
 
-fn parse_device_node(text: &str) -> Result<(u32, u32), &'static str> {
+fn parse_device_node(text: &str) -> Result<(DeviceId, NodeId), &'static str> {
     let pair = text.split_once('=').and_then(|(device, node)| device.parse().ok().zip(node.parse().ok()));
     pair.ok_or("expected a device's id and its node, as in 3=1")
 }

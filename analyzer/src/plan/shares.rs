@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::CpuSet;
+use schema::host::{CpuSet, DeviceId, NodeId};
 use typed_index_collections::TiVec;
 
 use super::{
@@ -20,7 +20,7 @@ pub struct Shares {
     /// What may be handed out.
     pub available: CpuSet,
     /// From the hardware alone, so every container that plans on this host comes to the same.
-    pub by_device: BTreeMap<u32, Part>,
+    pub by_device: BTreeMap<DeviceId, Part>,
     pub by_rank: TiVec<PlanRankIndex, Share>,
 }
 
@@ -107,7 +107,7 @@ impl Shares {
 
     /// Adds nearby shares of idle devices to the ranks' spare CPUs. A device hidden from the recorder may be another pod's.
     fn lend_idle_shares(&mut self, layout: &Layout, input: &PlanInput) {
-        let is_used = |id: u32| input.ranks.iter().any(|rank| rank.devices.contains(&id));
+        let is_used = |id: DeviceId| input.ranks.iter().any(|rank| rank.devices.contains(&id));
         let idle = input.devices.iter().filter(|device| device.is_visible && !is_used(device.id));
         let taken = union_of(self.by_rank.iter().flat_map(|share| [&share.part.cpus, &share.part.spare]));
         let spare =
@@ -138,7 +138,7 @@ fn available(layout: &Layout, reserved: &CpuSet) -> CpuSet {
 }
 
 /// The one node that it is bound to, or else the one that holds most of its memory.
-fn present_node(layout: &Layout, rank: &RankInput) -> Option<u32> {
+fn present_node(layout: &Layout, rank: &RankInput) -> Option<NodeId> {
     let nodes = layout.machine.nodes_of(rank.home_mask());
     let fullest = || rank.private_bytes.iter().max_by_key(|&(_, bytes)| bytes).map(|(&node, _)| node);
     nodes.iter().next().filter(|_| nodes.len() == 1).or_else(fullest)

@@ -9,7 +9,7 @@ use std::{
 use schema::{
     bundle::{
         CounterSample, CounterStream, Decoded, Encoder, Error, Fact, FactValue, Field, Header, Mark, Notice,
-        ProcessFact, Record, Thread, ThreadSample, ToolRun, Writer,
+        ProcessFact, Record, Stream, Thread, ThreadSample, ToolRun, Writer,
     },
     host::count_of,
 };
@@ -22,9 +22,6 @@ use super::{
     trim::{Items, Trim},
 };
 use crate::replay::{recording::Recording, window::Window};
-
-pub(super) const COUNTER_STREAMS: [CounterStream; 4] =
-    [CounterStream::Host, CounterStream::Interrupts, CounterStream::Gauges, CounterStream::Processes];
 
 const COMMIT_PERIOD_US: u64 = 2_000_000;
 /// Bounds memory where much is stored in little time.
@@ -52,7 +49,7 @@ pub fn write_copy(
         tool_runs: trim.tool_runs()?.peekable(),
         notices: trim.notices().peekable(),
         marks: trim.marks()?.peekable(),
-        counters: COUNTER_STREAMS.map(|stream| trim.counter_samples(stream).peekable()),
+        counters: CounterStream::ALL.map(|stream| trim.counter_samples(stream).peekable()),
         names,
     };
     let lost_blocks = recording.reader.damage().lost_blocks;
@@ -113,6 +110,22 @@ impl Output {
         if self.unwritten_items >= MAX_UNWRITTEN_ITEMS { self.commit() } else { Ok(()) }
     }
 
+    /// Adds the records up to this time, as `redact` leaves them.
+    fn copy<T: Record>(
+        &mut self,
+        pending: &mut Pending<T>,
+        until_us: u64,
+        redact: impl Fn(&T) -> Option<T>,
+        add: fn(&mut Encoder, T),
+    ) -> Result<(), Error> {
+        while let Some(record) = next_until(pending, until_us, Record::at_us)? {
+            if let Some(record) = redact(&record) {
+                self.add(|encoder| add(encoder, record))?;
+            }
+        }
+        Ok(())
+    }
+
     fn commit(&mut self) -> Result<(), Error> {
         self.unwritten_items = 0;
         self.writer.append(self.encoder.take_blocks()?)
@@ -164,28 +177,35 @@ impl Copy<'_> {
         }
     }
 
-    /// Copies all streams but the threads up to this time.
     fn catch_up(&mut self, until_us: u64) -> Result<(), Error> {
-        self.copy_host_facts(until_us)?;
-        self.copy_counters(until_us)?;
+        Stream::ALL.iter().try_for_each(|&stream| self.copy_stream(stream, until_us))
+    }
+
+    /// Has no catch-all arm, so that a new stream does not compile until it says how it is redacted.
+    fn copy_stream(&mut self, stream: Stream, until_us: u64) -> Result<(), Error> {
         let (output, names) = (&mut self.output, &self.names);
-        while let Some(fact) = next_until(&mut self.process_facts, until_us, Record::at_us)? {
-            if let Some(fact) = names.process_fact(&fact, self.recorder_name.as_deref()) {
-                output.add(|encoder| encoder.update_process_fact(fact))?;
+        match stream {
+            // `write_copy` rewrites these.
+            Stream::Header | Stream::Ending | Stream::Threads => Ok(()),
+            // The copy is one file.
+            Stream::Segment => Ok(()),
+            Stream::HostFacts => self.copy_host_facts(until_us),
+            Stream::HostCounters => self.copy_counters(CounterStream::Host, until_us),
+            Stream::Interrupts => self.copy_counters(CounterStream::Interrupts, until_us),
+            Stream::Gauges => self.copy_counters(CounterStream::Gauges, until_us),
+            Stream::ProcessCounters => self.copy_counters(CounterStream::Processes, until_us),
+            Stream::ProcessFacts => {
+                let redact = |fact: &_| names.process_fact(fact, self.recorder_name.as_deref());
+                output.copy(&mut self.process_facts, until_us, redact, Encoder::update_process_fact)
             }
-        }
-        while let Some(run) = next_until(&mut self.tool_runs, until_us, Record::at_us)? {
-            if let Some(run) = names.tool_run(&run) {
-                output.add(|encoder| encoder.add_tool_run(run))?;
+            Stream::ToolRuns => {
+                output.copy(&mut self.tool_runs, until_us, |run| names.tool_run(run), Encoder::add_tool_run)
             }
+            Stream::Notices => {
+                output.copy(&mut self.notices, until_us, |notice| Some(names.notice(notice)), Encoder::add_notice)
+            }
+            Stream::Marks => output.copy(&mut self.marks, until_us, |mark| Some(names.mark(mark)), Encoder::add_mark),
         }
-        while let Some(notice) = next_until(&mut self.notices, until_us, Record::at_us)? {
-            output.add(|encoder| encoder.add_notice(names.notice(&notice)))?;
-        }
-        while let Some(mark) = next_until(&mut self.marks, until_us, Record::at_us)? {
-            output.add(|encoder| encoder.add_mark(names.mark(&mark)))?;
-        }
-        Ok(())
     }
 
     fn copy_host_facts(&mut self, until_us: u64) -> Result<(), Error> {
@@ -209,23 +229,23 @@ impl Copy<'_> {
         Ok(())
     }
 
-    fn copy_counters(&mut self, until_us: u64) -> Result<(), Error> {
-        for (place, (pending, stream)) in self.counters.iter_mut().zip(COUNTER_STREAMS).enumerate() {
-            while let Some(Decoded { sample, follows_gap }) = next_until(pending, until_us, |next| next.sample.at_us)? {
-                if follows_gap {
-                    self.output.commit()?;
-                    self.output.encoder.break_counters(stream);
-                }
-                if self.row_names.len() >= MAX_CACHED_NAMES {
-                    self.row_names.clear();
-                }
-                let renamed = sample.counters.into_iter().filter_map(|(row, values)| {
-                    let name = self.row_names.entry((place, row));
-                    Some((name.or_insert_with_key(|(_, row)| self.names.counter_row(stream, row)).clone()?, values))
-                });
-                let sample = CounterSample { at_us: sample.at_us, counters: renamed.collect() };
-                self.output.add(|encoder| encoder.add_counters(stream, sample))?;
+    fn copy_counters(&mut self, stream: CounterStream, until_us: u64) -> Result<(), Error> {
+        let place = stream as usize;
+        let pending = &mut self.counters[place];
+        while let Some(Decoded { sample, follows_gap }) = next_until(pending, until_us, |next| next.sample.at_us)? {
+            if follows_gap {
+                self.output.commit()?;
+                self.output.encoder.break_counters(stream);
             }
+            if self.row_names.len() >= MAX_CACHED_NAMES {
+                self.row_names.clear();
+            }
+            let renamed = sample.counters.into_iter().filter_map(|(row, values)| {
+                let name = self.row_names.entry((place, row));
+                Some((name.or_insert_with_key(|(_, row)| self.names.counter_row(stream, row)).clone()?, values))
+            });
+            let sample = CounterSample { at_us: sample.at_us, counters: renamed.collect() };
+            self.output.add(|encoder| encoder.add_counters(stream, sample))?;
         }
         Ok(())
     }

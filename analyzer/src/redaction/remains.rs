@@ -6,9 +6,9 @@ use std::{
 };
 
 use anyhow::Result;
-use schema::bundle::{Ending, Fact, FactValue, Header, Mark, Notice, ProcessFact, Reader, ToolOutcome, ToolRun};
-
-use super::copy::COUNTER_STREAMS;
+use schema::bundle::{
+    CounterStream, Ending, Fact, FactValue, Header, Mark, Notice, ProcessFact, Reader, ToolOutcome, ToolRun,
+};
 
 /// Calls `visit` with a kind of place and a line of text that is stored there, once for each such pair.
 pub fn for_each_string(reader: &Reader, mut visit: impl FnMut(&str, &[u8]) -> Result<()>) -> Result<()> {
@@ -57,7 +57,7 @@ pub fn for_each_string(reader: &Reader, mut visit: impl FnMut(&str, &[u8]) -> Re
         show("host path", path.as_bytes())?;
         texts_of(&value).into_iter().try_for_each(|text| show("host file", text))?;
     }
-    for stream in COUNTER_STREAMS {
+    for stream in CounterStream::ALL {
         for decoded in reader.counter_samples(stream, 0) {
             decoded?.sample.counters.keys().try_for_each(|row| show("counter", row.as_bytes()))?;
         }

@@ -1,6 +1,9 @@
 //! Counter streams, as pairs of neighbouring samples.
 
-use schema::bundle::{CounterSample, CounterStream, Counters, Error, Reader, keys};
+use schema::{
+    bundle::{CounterSample, CounterStream, Counters, Error, Reader, keys},
+    host::CpuId,
+};
 
 use super::{progress::Pass, window::Window};
 
@@ -78,7 +81,7 @@ pub struct CpuTicks {
 
 impl CpuTicks {
     /// Each CPU that was online at both samples, in the order of their ids.
-    pub fn between(before: &CounterSample, after: &CounterSample) -> Vec<(u32, Self)> {
+    pub fn between(before: &CounterSample, after: &CounterSample) -> Vec<(CpuId, Self)> {
         let of_cpu = |(name, was, now): (&str, &[u64], &[u64])| {
             // Counters that fell were reset, as some kernels do at hotplug. Time can pass between idle and iowait.
             let has_fallen = |kinds: &[usize]| {

@@ -1,6 +1,6 @@
 //! All that a rule may look at, and the questions that several rules ask of it.
 
-use schema::host::CpuSet;
+use schema::host::{CpuId, CpuSet, DeviceId, NodeSet};
 
 use super::{Finding, Rule, Severity};
 use crate::{
@@ -63,7 +63,7 @@ impl<'a> Context<'a> {
         self.model.jobs.members[self.process_of(thread)].rank
     }
 
-    pub fn device(&self, id: u32) -> Option<&'a Device> {
+    pub fn device(&self, id: DeviceId) -> Option<&'a Device> {
         self.model.hardware.devices.with_id(id)
     }
 
@@ -75,7 +75,7 @@ impl<'a> Context<'a> {
         self.model.is_selected(self.process_of(thread))
     }
 
-    pub fn shows_device(&self, device: u32) -> bool {
+    pub fn shows_device(&self, device: DeviceId) -> bool {
         self.model.selection.is_none()
             || self.model.scope.processes.devices.contains(&device)
             || self.ranks().any(|rank| rank.devices.contains(&device))
@@ -117,9 +117,9 @@ impl<'a> Context<'a> {
     }
 
     /// The CPU that it is pinned to, or else the one on which it mostly ran.
-    pub fn home_cpu(&self, thread: ThreadIndex) -> Option<u32> {
+    pub fn home_cpu(&self, thread: ThreadIndex) -> Option<CpuId> {
         let (mask, totals) = (self.mask(thread), self.totals(thread));
-        let is_home = |&(&cpu, &run_us): &(&u32, &u64)| {
+        let is_home = |&(&cpu, &run_us): &(&CpuId, &u64)| {
             run_us as f64 >= HOME_SHARE * totals.run_us.unwrap_or(0) as f64 && (mask.is_empty() || mask.contains(cpu))
         };
         mask.iter()
@@ -135,12 +135,12 @@ impl<'a> Context<'a> {
         on_cpus.fold(0.0, |sum_us, (_, &run_us)| sum_us + run_us as f64) / totals.run_us.unwrap_or(0).max(1) as f64
     }
 
-    pub fn visited_nodes(&self, thread: ThreadIndex) -> CpuSet {
+    pub fn visited_nodes(&self, thread: ThreadIndex) -> NodeSet {
         let visited = self.machine.nodes.iter().filter(|node| self.run_share_on(thread, &node.cpus) >= VISITED_SHARE);
         visited.map(|node| node.id).collect()
     }
 
-    pub fn cpus_of_nodes(&self, nodes: &CpuSet) -> CpuSet {
+    pub fn cpus_of_nodes(&self, nodes: &NodeSet) -> CpuSet {
         nodes
             .iter()
             .filter_map(|node| self.machine.node(node))

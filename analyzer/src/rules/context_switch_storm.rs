@@ -1,6 +1,6 @@
 //! Threads are switched so often that the switching itself takes the CPU.
 
-use schema::host::Role;
+use schema::host::{CpuId, Role};
 
 use super::{
     Finding, Rule, Severity,
@@ -23,7 +23,7 @@ fn finding(cx: &Context, process: ProcessIndex, storm: &Storm) -> Option<Finding
     threads.sort_by(|a, b| storm.by_thread[b].switches.total_cmp(&storm.by_thread[a].switches));
     let &first = threads.first()?;
     // A storm outside the job matters only on the job's CPUs.
-    let homes: Vec<u32> = threads.iter().filter_map(|&thread| cx.home_cpu(thread)).collect();
+    let homes: Vec<CpuId> = threads.iter().filter_map(|&thread| cx.home_cpu(thread)).collect();
     let other_processes =
         cx.dispatchers().filter(|&thread| cx.home_cpu(thread).is_some_and(|cpu| homes.contains(&cpu)));
     let own = threads.iter().copied().filter(|&thread| cx.is_in_job(thread));

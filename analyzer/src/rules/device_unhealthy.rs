@@ -1,6 +1,7 @@
 //! The vendor's tool reports a fault, or fails.
 
 use language::sentences;
+use schema::host::DeviceId;
 
 use super::{Finding, Rule, Severity, context::Context, finding::Cause};
 use crate::model::{
@@ -16,7 +17,7 @@ pub fn judge(cx: &Context) -> Vec<Finding> {
 }
 
 fn finding(cx: &Context, fault: &DeviceFault, all: &[&DeviceFault]) -> Finding {
-    let alike = |id: u32| all.iter().any(|other| other.device == Some(id) && other.kind == fault.kind);
+    let alike = |id: DeviceId| all.iter().any(|other| other.device == Some(id) && other.kind == fault.kind);
     let devices = || cx.model.hardware.devices.list.iter().filter(|device| alike(device.id));
     let what = fault.text.trim_end_matches('.');
     let what = match fault.device.and_then(|id| cx.device(id)) {

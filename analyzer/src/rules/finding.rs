@@ -1,5 +1,6 @@
 //! What a rule says, and how time lost becomes a severity.
 
+use schema::host::DeviceId;
 use serde::Serialize;
 
 use super::Rule;
@@ -77,7 +78,7 @@ pub struct Finding {
     pub victims: Vec<Victim>,
     pub culprits: Vec<Culprit>,
     /// Besides those of the victims.
-    pub devices: Vec<u32>,
+    pub devices: Vec<DeviceId>,
     /// The worst victim's. Empty for what holds throughout, such as a mask.
     pub incidents: Incidents,
     /// Of the blame, the part that no visible thread explains.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use language::listed;
-use schema::neighbour::CpuSet;
+use schema::host::CpuSet;
 
 use super::{
     Finding, Rule, Severity,
@@ -107,7 +107,7 @@ fn misplaced(cx: &Context, line: &InterruptLine) -> Option<Finding> {
     // vllm-ascend keeps the two CPUs below a rank's pool for its interrupts.
     let is_in_range = |process: ProcessIndex| {
         let pool = pool(process);
-        cx.machine.is_confining(&pool) && (cpu..=cpu.saturating_add(2)).any(|near| pool.contains(near))
+        cx.machine.is_confining(&pool) && (cpu.0..=cpu.0.saturating_add(2)).any(|near| pool.contains(near))
     };
     let is_own_node = device.local_cpus.as_ref().is_some_and(|cpus| cpus.contains(cpu));
     if rate < STRAY_INTERRUPTS_PER_S || is_in_range(own.process) || !cx.machine.is_confining(&pool(own.process)) {

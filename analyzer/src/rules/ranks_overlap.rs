@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use language::sentences;
-use schema::host::CpuSet;
+use schema::host::{CpuSet, NodeSet};
 
 use super::{
     Finding, Rule, Severity,
@@ -39,7 +39,7 @@ pub fn judge(cx: &Context) -> Vec<Finding> {
     let exposed =
         all_bound.iter().filter(|bound| cx.shows(bound.thread)).filter_map(|bound| overlap(cx, bound, &all_bound));
     let used = all_bound.iter().fold(CpuSet::default(), |all, bound| all.union(&bound.mask));
-    let unused: CpuSet = cx
+    let unused: NodeSet = cx
         .machine
         .nodes
         .iter()

@@ -1,6 +1,6 @@
 //! A rank is bound to CPUs far from its device.
 
-use schema::host::CpuSet;
+use schema::host::{NodeId, NodeSet};
 
 use super::{
     Finding, Rule, Severity,
@@ -20,17 +20,17 @@ pub fn judge(cx: &Context) -> Vec<Finding> {
 }
 
 /// The nodes of the rank's devices, and those that are as good. `None` if any is unknown.
-pub fn near_nodes(cx: &Context, rank: &Rank) -> Option<CpuSet> {
+pub fn near_nodes(cx: &Context, rank: &Rank) -> Option<NodeSet> {
     let each = rank.devices.iter().map(|&id| nodes_near(cx, cx.device(id)?));
     each.collect::<Option<Vec<_>>>()?.into_iter().reduce(|all, nodes| all.union(&nodes))
 }
 
-fn nodes_near(cx: &Context, device: &Device) -> Option<CpuSet> {
+fn nodes_near(cx: &Context, device: &Device) -> Option<NodeSet> {
     let machine = cx.machine;
     let Some(home) = device.node.and_then(|node| machine.node(node)) else {
         return device.local_cpus.as_ref().map(|cpus| machine.nodes_of(cpus));
     };
-    let distance = |node: u32| home.distances.get(&node).copied();
+    let distance = |node: NodeId| home.distances.get(&node).copied();
     let others = || machine.nodes.iter().filter(|node| node.id != home.id && !node.cpus.is_empty());
     let least = others().filter_map(|node| distance(node.id)).min();
     let package = machine
@@ -42,7 +42,7 @@ fn nodes_near(cx: &Context, device: &Device) -> Option<CpuSet> {
         // vllm-ascend gives every second rank the next node, which on an A2 has no NPU.
         let is_next = device.vendor == Vendor::Ascend
             && others().count() >= 3
-            && Some(node.id) == home.id.checked_add(1)
+            && Some(node.id.0) == home.id.0.checked_add(1)
             && cx.model.hardware.devices.list.iter().all(|other| other.node != Some(node.id));
         distance(node.id).is_some_and(|distance| distance < NEAR_DISTANCE)
             || package.is_some_and(|package| node.cpus.is_subset(package))
@@ -77,7 +77,7 @@ fn finding(cx: &Context, rank: &Rank) -> Option<Finding> {
         cx.model.hardware.devices.list.iter().filter(|other| other.node.is_some_and(|node| nodes.contains(node))),
     );
     let neighbours = (!neighbours.is_empty()).then(|| t!("Those CPUs are beside {neighbours}.", neighbours));
-    let visible = rank.visible_id.filter(|&index| index != device.id).map(|index| {
+    let visible = rank.visible_id.filter(|&index| index != device.id.0).map(|index| {
         t!(
             "The process knows {device} as visible device {index}; a binder may have taken that for its id.",
             device = device.label(),

@@ -1,7 +1,7 @@
 //! A rank's memory lies mostly on other nodes than its threads.
 
 use language::sentences;
-use schema::host::{CpuSet, format_bytes, format_duration_us};
+use schema::host::{NodeId, NodeSet, format_bytes, format_duration_us};
 
 use super::{
     Finding, Rule, Severity,
@@ -24,7 +24,7 @@ fn finding(cx: &Context, rank: &Rank, memory: &MemoryByNode) -> Option<Finding> 
     let is_bound = threads.iter().all(|&thread| cx.machine.is_confining(&cx.mask(thread)));
     let nodes_of =
         |&thread: &ThreadIndex| if is_bound { cx.machine.nodes_of(&cx.mask(thread)) } else { cx.visited_nodes(thread) };
-    let nodes = threads.iter().map(nodes_of).fold(CpuSet::default(), |all, nodes| all.union(&nodes));
+    let nodes = threads.iter().map(nodes_of).fold(NodeSet::default(), |all, nodes| all.union(&nodes));
     let (all_kib, remote_kib) = (memory.kib_on(|_| true), memory.kib_on(|node| !nodes.contains(node)));
     let is_most = |kib: u64| kib as f64 > REMOTE_MEMORY_SHARE * all_kib as f64;
     if nodes.is_empty() || all_kib < LEAST_MEMORY_KIB || !is_most(remote_kib) {
@@ -45,7 +45,7 @@ fn finding(cx: &Context, rank: &Rank, memory: &MemoryByNode) -> Option<Finding> 
         fullest = fullest.id,
         nodes = node_list(&nodes)
     );
-    let is_near = |node: u32| {
+    let is_near = |node: NodeId| {
         let distances = nodes.iter().filter_map(|home| cx.machine.node(home)?.distances.get(&node).copied());
         nodes.contains(node) || distances.min().is_some_and(|distance| distance < NEAR_DISTANCE)
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use language::sentences;
-use schema::host::{CpuSet, Role, printable};
+use schema::host::{CpuSet, DeviceId, IdSet, NodeSet, Role, printable};
 
 use super::context::Context;
 use crate::{
@@ -30,7 +30,7 @@ pub fn cpu_list(ids: &CpuSet) -> String {
     tn!(ids.len(), "CPU {ids}", "CPUs {ids}", ids)
 }
 
-pub fn node_list(ids: &CpuSet) -> String {
+pub fn node_list(ids: &NodeSet) -> String {
     tn!(ids.len(), "node {ids}", "nodes {ids}", ids)
 }
 
@@ -113,8 +113,8 @@ impl Context<'_> {
     pub fn owners(&self, threads: &[ThreadIndex]) -> Option<String> {
         let ranks: Vec<&Rank> =
             threads.iter().map(|&thread| self.model.jobs.rank_of(self.process_of(thread))).collect::<Option<_>>()?;
-        let devices: Option<BTreeSet<u32>> = ranks.iter().map(|rank| rank.devices.first().copied()).collect();
-        let numbers = || ranks.iter().map(|rank| rank.global_rank).collect::<Option<CpuSet>>();
+        let devices: Option<BTreeSet<DeviceId>> = ranks.iter().map(|rank| rank.devices.first().copied()).collect();
+        let numbers = || ranks.iter().map(|rank| rank.global_rank).collect::<Option<IdSet<u32>>>();
         let devices = devices.map(|ids| device_list(ids.into_iter().filter_map(|id| self.device(id))));
         devices.or_else(|| numbers().map(|ids| tn!(ids.len(), "rank {ids}", "ranks {ids}", ids)))
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use parsers::upstream_csv::{Row, Snapshot};
-use schema::host::{CpuSet, Role, printable};
+use schema::host::{CpuId, CpuSet, DeviceId, NodeId, Role, printable};
 use serde::Serialize;
 
 use super::{ranks, ranks::RankRow, table::Table, thread_row::ThreadRow};
@@ -51,7 +51,7 @@ pub struct AffinityRow {
     card: Option<u32>,
     chip: Option<u32>,
     /// The device's node, and that node's CPUs.
-    node: Option<u32>,
+    node: Option<NodeId>,
     node_cpus: Option<CpuSet>,
 }
 
@@ -114,7 +114,7 @@ impl Affinity {
             let is_named =
                 named.iter().any(|pattern| pattern.matches_task(row.pid, row.process.as_deref().unwrap_or_default()));
             (named.is_empty() || is_named)
-                && (flags.devices.is_empty() || row.npu_id.is_some_and(|id| flags.devices.contains(&id)))
+                && (flags.devices.is_empty() || row.npu_id.is_some_and(|id| flags.devices.contains(&DeviceId(id))))
         };
         let describe = |row: &Row| {
             let [name, process] = [&row.thread, &row.process].map(|name| or_dash(name.as_ref().map(printable)));
@@ -122,11 +122,12 @@ impl Affinity {
             // The collector lists a process without an NPU only as a data worker.
             let by_place = if row.npu_id.is_none() { Some(Role::Loader) } else { is_main.then_some(Role::Main) };
             let role = role_names.role_of_name(name.as_bytes(), is_main).or(by_place).map(Role::name);
-            let (pid, tid, device, last_cpu, allowed) = (row.pid, row.tid, row.npu_id, row.psr, row.allowed.clone());
+            let (pid, tid, device, last_cpu, allowed) =
+                (row.pid, row.tid, row.npu_id.map(DeviceId), row.psr.map(CpuId), row.allowed.clone());
             AffinityRow {
                 thread: ThreadRow { pid, tid, name, process, role, device, last_cpu, allowed, ..ThreadRow::default() },
                 container_pid: row.container_pid.filter(|&inner_pid| inner_pid != pid),
-                node: row.numa_node,
+                node: row.numa_node.map(NodeId),
                 node_cpus: row.numa_cpus.clone(),
                 ..AffinityRow::default()
             }

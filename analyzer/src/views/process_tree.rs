@@ -1,7 +1,10 @@
 //! The process tree, with each thread's role, mask, last CPU, run and wait.
 
 use language::joined;
-use schema::{bundle::keys::process as key, host::printable};
+use schema::{
+    bundle::keys::process as key,
+    host::{DeviceId, printable},
+};
 use serde::Serialize;
 
 use super::{ranks, ranks::RankRow, table::Table, thread_row::ThreadRow};
@@ -145,7 +148,7 @@ impl TreeProcess {
             })
         };
         let rank = model.jobs.rank_of(position).filter(|rank| rank.process == position);
-        let serves = |id: u32| {
+        let serves = |id: DeviceId| {
             rank.map_or(process.is_kernel && model.jobs.members[position].device == Some(id), |rank| {
                 rank.devices.contains(&id)
             })

@@ -1,7 +1,7 @@
 //! The ranks of the host's jobs: which process drives which device.
 
 use language::joined;
-use schema::host::CpuSet;
+use schema::host::{CpuSet, DeviceId, NodeSet};
 use serde::Serialize;
 
 use super::table::Table;
@@ -21,14 +21,14 @@ pub struct RankRow {
     name: String,
     container: Option<String>,
     pod: Option<String>,
-    devices: Vec<u32>,
+    devices: Vec<DeviceId>,
     visible_devices: Option<String>,
     visible_id: Option<u32>,
     /// `None` unless the node of each of its devices is known.
-    device_nodes: Option<CpuSet>,
+    device_nodes: Option<NodeSet>,
     /// The CPUs that any of its threads may use, and their nodes.
     allowed: CpuSet,
-    allowed_nodes: CpuSet,
+    allowed_nodes: NodeSet,
     #[serde(skip)]
     device_labels: String,
 }
@@ -55,7 +55,7 @@ pub fn rows(model: &Model, selection: &ProcessSet) -> Vec<RankRow> {
                 visible_id: rank.visible_id,
                 device_nodes: devices()
                     .map(|device| device.node)
-                    .collect::<Option<CpuSet>>()
+                    .collect::<Option<NodeSet>>()
                     .filter(|nodes| !nodes.is_empty()),
                 allowed_nodes: model.hardware.machine.nodes_of(&allowed),
                 allowed,
@@ -85,7 +85,7 @@ pub fn table(rows: &[RankRow]) -> Table {
             row.pid.to_string(),
             row.name.clone(),
             row.device_labels.clone(),
-            or_dash(row.device_nodes.as_ref().map(CpuSet::to_string).or(unknown_node)),
+            or_dash(row.device_nodes.as_ref().map(ToString::to_string).or(unknown_node)),
             row.allowed.to_string(),
             row.allowed_nodes.to_string(),
             joined(row.pod.iter().chain(&row.container), " "),

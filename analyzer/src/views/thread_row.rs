@@ -2,7 +2,7 @@
 
 use schema::{
     bundle::Field,
-    host::{CpuSet, Role, printable},
+    host::{CpuId, CpuSet, DeviceId, Role, printable},
 };
 use serde::Serialize;
 
@@ -20,9 +20,9 @@ pub struct ThreadRow {
     pub name: String,
     pub process: String,
     pub role: Option<&'static str>,
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pub rank: Option<u32>,
-    pub last_cpu: Option<u32>,
+    pub last_cpu: Option<CpuId>,
     pub allowed: Option<CpuSet>,
     pub run_pct: Option<f64>,
     pub wait_pct: Option<f64>,

@@ -105,10 +105,10 @@ fn topology(command: &str, matrix: &Topology) -> Vec<String> {
         .chain(["CPUS", "NODES", "GPU NODES", "NAME"])
         .collect();
     let rows = matrix.labels.iter().zip(&matrix.links).enumerate().map(|(index, (label, links))| {
-        let affinities = [&matrix.cpu_affinity, &matrix.numa_affinity, &matrix.gpu_numa_id];
         let mut row = vec![Some(label.clone())];
         row.extend(links.iter().cloned());
-        row.extend(affinities.map(|column| column.get(index).and_then(cell)));
+        row.push(matrix.cpu_affinity.get(index).and_then(cell));
+        row.extend([&matrix.numa_affinity, &matrix.gpu_numa_id].map(|column| column.get(index).and_then(cell)));
         row.push(matrix.nic_names.get(label).cloned());
         row
     });

@@ -51,7 +51,7 @@ impl ReservedCpus {
 
     /// Gives up as much as leaves a CPU to run on: whole cores, or else the reserved CPUs, or else the critical ones.
     fn leftover(&self, core_of: impl FnMut(u32) -> CpuSet) -> CpuSet {
-        let cores = self.all.iter().map(core_of).fold(self.all.clone(), |cores, core| cores.union(&core));
+        let cores = self.all.numbers().map(core_of).fold(self.all.clone(), |cores, core| cores.union(&core));
         let mut choices = [&cores, &self.all, &self.critical].into_iter().map(|taken| self.allowed.difference(taken));
         choices.find(|cpus| !cpus.is_empty()).unwrap_or_else(|| self.allowed.clone())
     }

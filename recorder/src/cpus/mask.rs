@@ -12,7 +12,7 @@ pub struct Mask([u64; CpuSet::LIMIT as usize / 64]);
 impl Mask {
     pub fn of(cpus: &CpuSet) -> Self {
         let mut words = [0; _];
-        cpus.iter().for_each(|cpu| words[cpu as usize / 64] |= 1 << (cpu % 64));
+        cpus.numbers().for_each(|cpu| words[cpu as usize / 64] |= 1 << (cpu % 64));
         Self(words)
     }
 

@@ -146,7 +146,7 @@ impl Encoder {
         }
         // Without its first block of threads, a recording of under a minute would have no sample at all.
         let numbering = &mut self.numbering;
-        self.threads.flush(Stream::THREADS, numbering, copies_if(!self.has_threads))?;
+        self.threads.flush(Stream::Threads, numbering, copies_if(!self.has_threads))?;
         self.has_threads |= has_key;
         for (stream, counters) in &mut self.counters {
             counters.flush(stream.stream(), numbering, Copies::One)?;

@@ -96,18 +96,18 @@ impl Index {
     }
 
     pub fn blocks(&self, stream: Stream) -> &[IndexedBlock] {
-        self.blocks_by_stream.get(&stream.id).map_or(&[], Vec::as_slice)
+        self.blocks_by_stream.get(&stream.id()).map_or(&[], Vec::as_slice)
     }
 }
 
 fn check(stream: Stream, header: &BlockHeader, decoded_bytes: u64) -> Result<(), Error> {
-    if header.stream_version > stream.version {
-        return Err(Error::NewerStream { stream: stream.name, version: header.stream_version });
+    if header.stream_version > stream.version() {
+        return Err(Error::NewerStream { stream: stream.name(), version: header.stream_version });
     }
     if stream.is_sampled() {
         limits::TIME_US.check(header.first_us.max(header.last_us))?;
     }
-    (if stream == Stream::HEADER { limits::HEADER_BYTES } else { limits::BLOCK_BYTES }).check(decoded_bytes)
+    (if stream == Stream::Header { limits::HEADER_BYTES } else { limits::BLOCK_BYTES }).check(decoded_bytes)
 }
 
 impl PartialBlock {

@@ -52,7 +52,7 @@ pub(super) fn find(index: &Index, segments: &[Segment]) -> (Damage, Vec<Loss>) {
     let missing = missing_numbers(index, segments);
     let lost_blocks = missing.iter().map(|run| run.end - run.start).sum();
     let is_between_segments = |run: &Range<u64>| {
-        let follows_ending = index.blocks(Stream::ENDING).binary_search_by_key(&run.start, |block| number(block) + 1);
+        let follows_ending = index.blocks(Stream::Ending).binary_search_by_key(&run.start, |block| number(block) + 1);
         follows_ending.is_ok() && segments.binary_search_by_key(&run.end, |next| next.first_block.into()).is_ok()
     };
     let finder = Finder { index, damaged: missing.into_iter().filter(|run| !is_between_segments(run)).collect() };
@@ -65,16 +65,16 @@ pub(super) fn find(index: &Index, segments: &[Segment]) -> (Damage, Vec<Loss>) {
         losses.push(Loss { what: Lost::Segments(pair[0].number + 1..=pair[1].number - 1), from_us, to_us });
     }
     losses.extend(finder.damaged.iter().map(|run| finder.written(Lost::Blocks(run.end - run.start), run)));
-    losses.extend(finder.of_samples(Stream::THREADS, Lost::Threads));
+    losses.extend(finder.of_samples(Stream::Threads, Lost::Threads));
     for counters in CounterStream::ALL {
         losses.extend(finder.of_samples(counters.stream(), Lost::Counters(counters)));
     }
     let records = [
-        (Stream::HOST_FACTS, Lost::Facts),
-        (Stream::PROCESS_FACTS, Lost::Facts),
-        (Stream::TOOL_RUNS, Lost::ToolRuns),
-        (Stream::NOTICES, Lost::Notes),
-        (Stream::MARKS, Lost::Notes),
+        (Stream::HostFacts, Lost::Facts),
+        (Stream::ProcessFacts, Lost::Facts),
+        (Stream::ToolRuns, Lost::ToolRuns),
+        (Stream::Notices, Lost::Notes),
+        (Stream::Marks, Lost::Notes),
     ];
     let has_start = segments.first().is_none_or(|first| first.number == 0);
     losses.extend(records.into_iter().flat_map(|(stream, what)| finder.of_records(stream, what, has_start)));
@@ -104,7 +104,7 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// Every commit has a block of threads, so these date any other.
     fn threads_around(&self, block_number: u64) -> (Option<&IndexedBlock>, Option<&IndexedBlock>) {
-        let threads = self.index.blocks(Stream::THREADS);
+        let threads = self.index.blocks(Stream::Threads);
         let (before, after) = threads.split_at(threads.partition_point(|block| number(block) < block_number));
         (before.last(), after.first())
     }

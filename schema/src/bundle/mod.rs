@@ -18,6 +18,7 @@ mod reader;
 mod record_streams;
 mod records;
 mod signature;
+mod stream;
 mod thread;
 mod thread_codec;
 mod thread_cursor;
@@ -26,7 +27,7 @@ mod writer;
 
 pub mod keys;
 
-pub use block::{Block, CounterStream, Stream};
+pub use block::Block;
 pub use counter_codec::{CounterSample, Counters};
 pub use delta_stream::Decoded;
 pub use encoder::Encoder;
@@ -38,6 +39,7 @@ pub use records::{
     Detail, Ending, Fact, FactValue, Header, Mark, MarkKind, Notice, ProcessFact, Segment, ToolOutcome, ToolRun,
 };
 pub use signature::identify;
+pub use stream::{CounterStream, Stream};
 pub use thread::{Field, TaskId, Thread, ThreadSample};
 pub use thread_cursor::{ThreadCursor, ThreadTick};
 pub use writer::Writer;

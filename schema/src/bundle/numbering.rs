@@ -38,8 +38,8 @@ impl Numbering {
         copies: Copies,
     ) -> Result<(), Error> {
         let header = BlockHeader {
-            stream_id: stream.id,
-            stream_version: stream.version,
+            stream_id: stream.id(),
+            stream_version: stream.version(),
             sequence: self.take_sequence(stream),
             is_key,
             first_us: span_us.0,
@@ -58,7 +58,7 @@ impl Numbering {
 
     /// A number that no block gets shows a reader a gap.
     pub fn take_sequence(&mut self, stream: Stream) -> u32 {
-        let next = self.next_sequence_by_stream.entry(stream.id).or_default();
+        let next = self.next_sequence_by_stream.entry(stream.id()).or_default();
         std::mem::replace(next, *next + 1)
     }
 

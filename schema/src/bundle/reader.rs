@@ -65,7 +65,7 @@ impl Reader {
 
     /// The ending of the last segment, unless the recorder was killed or is still running, or the file is cut.
     pub fn ending(&self) -> Result<Option<Ending>, Error> {
-        let last = self.index.blocks(Stream::ENDING).last().filter(|block| block.number == self.index.last_number);
+        let last = self.index.blocks(Stream::Ending).last().filter(|block| block.number == self.index.last_number);
         last.map_or(Ok(None), |block| Ok(self.decode(block)?.pop()))
     }
 
@@ -88,12 +88,12 @@ impl Reader {
     pub fn stream_sizes(&self) -> Vec<(&'static str, u64)> {
         let size = |blocks: &[IndexedBlock]| blocks.iter().map(IndexedBlock::size_bytes).sum();
         let streams = self.index.blocks_by_stream.iter();
-        streams.filter_map(|(&id, blocks)| Some((Stream::with_id(id)?.name, size(blocks)))).collect()
+        streams.filter_map(|(&id, blocks)| Some((Stream::with_id(id)?.name(), size(blocks)))).collect()
     }
 
     /// The times of the first and the last thread sample that can be decoded.
     pub fn sampled_span_us(&self) -> Option<(u64, u64)> {
-        let mut blocks = index::decodable(self.index.blocks(Stream::THREADS)).map(|(block, _)| block.header);
+        let mut blocks = index::decodable(self.index.blocks(Stream::Threads)).map(|(block, _)| block.header);
         let first = blocks.next()?;
         Some((first.first_us, blocks.last().unwrap_or(first).last_us.max(first.first_us)))
     }
@@ -118,7 +118,7 @@ impl Reader {
 
     /// Thread samples, from the last key sample at or before `from_us`. The first gives every live thread.
     pub fn thread_samples(&self, from_us: u64) -> ThreadCursor<'_> {
-        ThreadCursor::new(self.stored(Stream::THREADS, from_us), self.index.stored_bytes)
+        ThreadCursor::new(self.stored(Stream::Threads, from_us), self.index.stored_bytes)
     }
 
     /// Counter samples, from the last key sample at or before `from_us`.

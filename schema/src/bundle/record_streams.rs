@@ -32,11 +32,11 @@ pub trait Record: Serialize + DeserializeOwned {
 }
 
 impl Record for Header {
-    const STREAM: Stream = Stream::HEADER;
+    const STREAM: Stream = Stream::Header;
 }
 
 impl Record for Segment {
-    const STREAM: Stream = Stream::SEGMENT;
+    const STREAM: Stream = Stream::Segment;
 }
 
 macro_rules! timed_record {
@@ -52,12 +52,12 @@ macro_rules! timed_record {
     };
 }
 
-timed_record!(Ending, ENDING, RUNS);
-timed_record!(Notice, NOTICES, NOTICES);
-timed_record!(Mark, MARKS, MARKS);
+timed_record!(Ending, Ending, RUNS);
+timed_record!(Notice, Notices, NOTICES);
+timed_record!(Mark, Marks, MARKS);
 
 impl Record for Fact {
-    const STREAM: Stream = Stream::HOST_FACTS;
+    const STREAM: Stream = Stream::HostFacts;
     const LIMIT: Limit = limits::FACTS;
     const SUBJECT_LIMIT: Limit = limits::HOST_FILES;
 
@@ -71,7 +71,7 @@ impl Record for Fact {
 }
 
 impl Record for ProcessFact {
-    const STREAM: Stream = Stream::PROCESS_FACTS;
+    const STREAM: Stream = Stream::ProcessFacts;
     const LIMIT: Limit = limits::FACTS;
     const SUBJECT_LIMIT: Limit = limits::PROCESS_FACTS;
 
@@ -85,7 +85,7 @@ impl Record for ProcessFact {
 }
 
 impl Record for ToolRun {
-    const STREAM: Stream = Stream::TOOL_RUNS;
+    const STREAM: Stream = Stream::ToolRuns;
     const SUBJECT_LIMIT: Limit = limits::COMMANDS;
 
     fn at_us(&self) -> u64 {

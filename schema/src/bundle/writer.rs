@@ -92,7 +92,7 @@ impl Writer {
 
     /// Stores only the ending among `last_blocks`, as if the recording had ended after the last call of `append`.
     pub fn append_ending(&mut self, last_blocks: Vec<Block>) -> Result<(), Error> {
-        let ending = last_blocks.into_iter().rfind(|block| block.header.stream_id == Stream::ENDING.id);
+        let ending = last_blocks.into_iter().rfind(|block| block.header.stream_id == Stream::Ending.id());
         self.append(ending.map(|block| Block { number: self.next_block_number, ..block }).into_iter().collect())
     }
 
@@ -179,7 +179,7 @@ impl Database {
         let transaction = self.connection.transaction_with_behavior(rusqlite::TransactionBehavior::Exclusive)?;
         for block in &self.queued {
             let mut insert = transaction.prepare_cached("INSERT INTO frames VALUES (NULL, ?, ?, ?, ?)")?;
-            let stream = Stream::with_id(block.header.stream_id).map_or("", |stream| stream.name);
+            let stream = Stream::with_id(block.header.stream_id).map_or("", |stream| stream.name());
             for frame in frame::cut(block, recording_id) {
                 insert.execute(params![block.number, stream, (block.header.first_us / 1000) as i64, frame])?;
             }

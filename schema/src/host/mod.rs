@@ -1,13 +1,15 @@
 //! Vocabulary about Linux hosts. Nothing here does I/O.
 
-mod cpu_set;
 pub mod disks;
+mod id_set;
+mod ids;
 mod secrets;
 mod text;
 mod thread_names;
 mod units;
 
-pub use cpu_set::{CpuSet, CpuSetError};
+pub use id_set::{CpuSet, CpuSetError, IdSet, NodeSet};
+pub use ids::{CpuId, DeviceId, NodeId};
 pub use secrets::*;
 pub use text::{printable, shell_quoted, usage_error_line};
 pub use thread_names::{KnownName, Role, known_name, matches_pattern, patterns_of};

@@ -25,7 +25,7 @@ fn cpus_of_device(advice: &Value, device: u32) -> CpuSet {
 }
 
 fn nodes_of(host: &Host, cpus: &CpuSet) -> Vec<u32> {
-    cpus.iter().filter_map(|cpu| host.node_of_cpu(cpu)).collect::<BTreeSet<_>>().into_iter().collect()
+    cpus.numbers().filter_map(|cpu| host.node_of_cpu(cpu)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Keeps the ranks of these devices, with their loaders.
@@ -159,7 +159,7 @@ fn follow(host: &mut Host, advice: &Value) {
         if let Some(row) = items(&advice["assignments"]).iter().find(|row| row["tid"] == thread.tid) {
             let mask = cpus(&row["cpus"]);
             let cpu = mask.difference(&used).iter().chain(mask.iter()).next().unwrap();
-            thread.bind(&mask).run_on(cpu).load.wait_share = 0.0;
+            thread.bind(&mask).run_on(cpu.0).load.wait_share = 0.0;
             used = used.union(&[cpu].into_iter().filter(|_| thread.load.run_share > 0.1).collect());
         }
     }
@@ -220,7 +220,7 @@ fn assert_invariants(topology: &Value, advice: &Value) {
         items(&topology["cpus"]).iter().filter(|cpu| holds(cpu)).map(|cpu| cpu["id"].as_u64().unwrap() as u32).collect()
     };
     let values_of = |key: &str, set: &CpuSet| -> BTreeSet<String> {
-        set.iter().map(|cpu| only(&topology["cpus"], "id", cpu)[key].to_string()).collect()
+        set.numbers().map(|cpu| only(&topology["cpus"], "id", cpu)[key].to_string()).collect()
     };
     let (online, shares) = (cpus_where(&|_| true), items(&advice["shares"]));
     let mut taken = CpuSet::default();

@@ -9,7 +9,7 @@ use crate::{harness::Recorded, plant::Plant};
 
 fn with_hog(mut host: Host) -> Recorded {
     let cpu = host.thread_of(0, "acl_thread").allowed.iter().next().unwrap();
-    host.add_hog(812, "backupd", cpu, seconds(2..18));
+    host.add_hog(812, "backupd", cpu.0, seconds(2..18));
     Recorded::new(&host, 20)
 }
 

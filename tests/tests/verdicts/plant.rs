@@ -110,7 +110,7 @@ impl Plant for Host {
 
     fn shift_rank(&mut self, device: u32, by_cpus: i32) {
         for thread in self.threads_of(device) {
-            thread.allowed = thread.allowed.iter().map(|cpu| cpu.strict_add_signed(by_cpus)).collect();
+            thread.allowed = thread.allowed.numbers().map(|cpu| cpu.strict_add_signed(by_cpus)).collect();
             thread.last_cpu = thread.last_cpu.strict_add_signed(by_cpus);
         }
         let main_cpu = self.main_of(device).last_cpu;

@@ -6,6 +6,7 @@ use parsers::{
     BusId,
     vendor::{NpuDevice, NpuProcess, Table},
 };
+use schema::host::DeviceId;
 
 use super::{Device, DeviceProcess, Listing, Vendor};
 use crate::{
@@ -134,7 +135,7 @@ pub fn device_of<'a>(devices: &'a [Device], row: &NpuDevice) -> Option<&'a Devic
     })
 }
 
-pub fn processes(devices: &[Device], rows: Vec<NpuProcess>) -> Vec<(u32, DeviceProcess)> {
+pub fn processes(devices: &[Device], rows: Vec<NpuProcess>) -> Vec<(DeviceId, DeviceProcess)> {
     let on_device = |row: NpuProcess| {
         let device =
             devices.iter().find(|device| row.card.is_some() && (device.card, device.chip) == (row.card, row.chip))?;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use language::joined;
 use parsers::BusId;
-use schema::host::CpuSet;
+use schema::host::{CpuSet, DeviceId, IdSet, NodeId};
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Device {
     /// Unique on the host, and the number that users call it by wherever that is known.
-    pub id: u32,
+    pub id: DeviceId,
     pub id_source: IdSource,
     pub vendor: Vendor,
     pub name: Option<String>,
@@ -26,7 +26,7 @@ pub struct Device {
     pub uuid: Option<String>,
     /// The two chips of a 300I Duo share one.
     pub bus_id: Option<BusId>,
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
     pub local_cpus: Option<CpuSet>,
     /// Where `node` and `local_cpus` come from.
     pub locality_source: Option<LocalitySource>,
@@ -91,7 +91,7 @@ pub enum LocalitySource {
 impl Device {
     pub(super) fn new(vendor: Vendor, listing: Listing) -> Self {
         Self {
-            id: 0,
+            id: DeviceId(0),
             id_source: IdSource::BusOrder,
             vendor,
             name: None,
@@ -145,10 +145,10 @@ impl Vendor {
 
 /// `NPU 0-3,6`.
 pub fn device_list<'a>(devices: impl Iterator<Item = &'a Device>) -> String {
-    let mut ids_by_noun = BTreeMap::<&str, Vec<u32>>::new();
+    let mut ids_by_noun = BTreeMap::<&str, Vec<DeviceId>>::new();
     devices.for_each(|device| ids_by_noun.entry(device.vendor.device_noun()).or_default().push(device.id));
-    let list = |ids: Vec<u32>| match ids.iter().all(|&id| id < CpuSet::LIMIT) {
-        true => CpuSet::from_iter(ids).to_string(),
+    let list = |ids: Vec<DeviceId>| match ids.iter().all(|&id| id.0 < CpuSet::LIMIT) {
+        true => IdSet::<DeviceId>::from_iter(ids).to_string(),
         false => joined(ids, ","),
     };
     joined(ids_by_noun.into_iter().map(|(noun, ids)| format!("{noun} {}", list(ids))), ", ")

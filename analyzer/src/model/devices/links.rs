@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schema::host::DeviceId;
 use serde::{Serialize, Serializer};
 
 use super::{Device, amd::KfdTopology, tool_matrix::ToolMatrix};
@@ -10,8 +11,8 @@ use crate::model::machine::Machine;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Link {
     /// The two devices' ids, the lower first.
-    pub a: u32,
-    pub b: u32,
+    pub a: DeviceId,
+    pub b: DeviceId,
     pub kind: LinkKind,
     pub source: LinkSource,
 }

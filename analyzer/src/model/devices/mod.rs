@@ -19,7 +19,10 @@ use std::collections::BTreeMap;
 pub use device::{Device, DeviceProcess, IdSource, Listing, LocalitySource, Vendor, device_list};
 pub use links::{Link, LinkKind, LinkSource};
 pub use reading::{FaultKind, ToolReading};
-use schema::bundle::{Counters, ToolRun};
+use schema::{
+    bundle::{Counters, ToolRun},
+    host::DeviceId,
+};
 pub use timeline::{DeviceFault, DeviceTimeline, DeviceTimelineBuilder};
 
 use super::machine::Machine;
@@ -78,11 +81,11 @@ impl Devices {
         devices
     }
 
-    pub fn with_id(&self, id: u32) -> Option<&Device> {
+    pub fn with_id(&self, id: DeviceId) -> Option<&Device> {
         self.list.iter().find(|device| device.id == id)
     }
 
-    pub fn link(&self, one: u32, other: u32) -> Option<&Link> {
+    pub fn link(&self, one: DeviceId, other: DeviceId) -> Option<&Link> {
         let pair = (one.min(other), one.max(other));
         self.links.get(self.links.binary_search_by_key(&pair, |link| (link.a, link.b)).ok()?)
     }

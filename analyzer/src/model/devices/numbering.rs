@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use schema::host::DeviceId;
+
 use super::{Device, IdSource, Listing, Vendor};
 
 /// Leaves the devices in the order of their ids.
@@ -15,7 +17,7 @@ pub fn assign_ids(devices: &mut Vec<Device>) {
     devices.clear();
     for (claim, device) in claims {
         match claim.filter(|&(_, id)| taken.insert(id)) {
-            Some((id_source, id)) => devices.push(Device { id, id_source, ..device }),
+            Some((id_source, id)) => devices.push(Device { id: DeviceId(id), id_source, ..device }),
             None => unnumbered.push(device),
         }
     }
@@ -24,7 +26,7 @@ pub fn assign_ids(devices: &mut Vec<Device>) {
     let first_free = taken.last().and_then(|highest| highest.checked_add(1)).unwrap_or(0);
     let free_ids = (first_free..=u32::MAX).chain(0..first_free).filter(|id| !taken.contains(id));
     devices.extend(unnumbered.into_iter().zip(free_ids).map(|(device, id)| Device {
-        id,
+        id: DeviceId(id),
         id_source: IdSource::BusOrder,
         ..device
     }));

@@ -4,6 +4,7 @@ use parsers::{
     BusId,
     vendor::{Gpu, GpuProcesses, Table},
 };
+use schema::host::DeviceId;
 
 use super::{Device, DeviceProcess, Listing, Vendor};
 use crate::{model::machine::values_of, replay::facts::HostFacts};
@@ -65,7 +66,7 @@ pub fn device_of<'a>(devices: &'a [Device], row: &Gpu) -> Option<&'a Device> {
     devices.iter().find(|device| is_same(device, row.uuid.as_deref(), row.bus_id, row.index))
 }
 
-pub fn processes(devices: &[Device], query: GpuProcesses) -> Vec<(u32, DeviceProcess)> {
+pub fn processes(devices: &[Device], query: GpuProcesses) -> Vec<(DeviceId, DeviceProcess)> {
     let on_devices = query.processes.into_iter().filter_map(|row| {
         let device = devices.iter().find(|device| is_same(device, row.gpu_uuid.as_deref(), row.bus_id, None))?;
         Some((device.id, DeviceProcess { pid: row.pid, pid_in_container: None, name: row.name, memory_mb: row.mem_mb }))

@@ -2,7 +2,10 @@
 
 use language::enumerated;
 use parsers::vendor::{Gpu, NpuDevice, Table};
-use schema::{bundle::ToolRun, host::printable};
+use schema::{
+    bundle::ToolRun,
+    host::{DeviceId, printable},
+};
 
 use super::{Device, DeviceProcess, Devices, ascend, nvidia, tool_output};
 
@@ -21,7 +24,7 @@ pub enum FaultKind {
 
 /// A fault as one run shows it.
 pub(super) struct Symptom {
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pub kind: FaultKind,
     pub text: String,
     pub remedy: String,
@@ -32,13 +35,13 @@ pub struct ToolReading {
     pub start_us: u64,
     pub end_us: u64,
     /// The rows of its process table, each with the id of its device.
-    pub processes: Vec<(u32, DeviceProcess)>,
+    pub processes: Vec<(DeviceId, DeviceProcess)>,
     pub(super) argv: Vec<String>,
-    pub(super) utilisation_pct: Vec<(u32, f32)>,
+    pub(super) utilisation_pct: Vec<(DeviceId, f32)>,
     pub(super) symptoms: Vec<Symptom>,
     pub(super) shows_health: bool,
     /// The ids in its table of devices, if it has one of which every line was understood.
-    pub(super) listed: Option<Vec<u32>>,
+    pub(super) listed: Option<Vec<DeviceId>>,
 }
 
 /// The bits of NVML's clock event reasons that mean a fault.
@@ -95,7 +98,7 @@ impl Devices {
 }
 
 impl ToolReading {
-    fn add(&mut self, device: Option<u32>, kind: FaultKind, text: String, remedy: impl Into<String>) {
+    fn add(&mut self, device: Option<DeviceId>, kind: FaultKind, text: String, remedy: impl Into<String>) {
         self.symptoms.push(Symptom { device, kind, text, remedy: remedy.into() });
     }
 
@@ -114,7 +117,7 @@ impl ToolReading {
         self.add(Some(device.id), kind, t!("health is {health}", health = printable(health)), remedy);
     }
 
-    fn add_gpu(&mut self, id: u32, row: &Gpu) {
+    fn add_gpu(&mut self, id: DeviceId, row: &Gpu) {
         self.utilisation_pct.extend(row.util_pct.map(|pct| (id, pct as f32)));
         self.shows_health |=
             row.fault.is_some() || row.throttle_reasons.is_some() || row.uncorrected_ecc_errors.is_some();

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schema::bundle::{CounterStream, Error, Reader};
+use schema::{
+    bundle::{CounterStream, Error, Reader},
+    host::DeviceId,
+};
 
 use super::{
     Devices, Vendor, amd,
@@ -19,7 +22,7 @@ const PERIOD_RANGE_US: (u64, u64) = (2_000_000, 20_000_000);
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeviceFault {
     /// `None` for the tool itself.
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pub kind: FaultKind,
     /// Printable, and as last seen.
     pub text: String,
@@ -37,7 +40,7 @@ pub struct DeviceTimeline {
     pub faults: Vec<DeviceFault>,
     /// Whether some run showed a device's health, or failed.
     pub has_health: bool,
-    loads: BTreeMap<u32, Load>,
+    loads: BTreeMap<DeviceId, Load>,
 }
 
 #[derive(Debug, Default)]
@@ -48,12 +51,12 @@ struct Load {
 
 impl DeviceTimeline {
     /// Times and percentages, in time order: the readings in the window and the nearest on each side.
-    pub fn utilisation(&self, device: u32) -> &[(u64, f32)] {
+    pub fn utilisation(&self, device: DeviceId) -> &[(u64, f32)] {
         self.loads.get(&device).map_or(&[], |load| &load.readings)
     }
 
     /// The nearest reading, if it is within a few of the device's reading periods.
-    pub fn utilisation_near(&self, device: u32, at_us: u64) -> Option<f32> {
+    pub fn utilisation_near(&self, device: DeviceId, at_us: u64) -> Option<f32> {
         let Load { readings, reach_us } = self.loads.get(&device)?;
         let next = readings.partition_point(|reading| reading.0 < at_us);
         let neighbours = readings[next.saturating_sub(1)..].iter().take(2);
@@ -65,8 +68,8 @@ impl DeviceTimeline {
 #[derive(Default)]
 struct Query {
     run_count: usize,
-    ever_listed: BTreeSet<u32>,
-    faults: BTreeMap<(Option<u32>, FaultKind), DeviceFault>,
+    ever_listed: BTreeSet<DeviceId>,
+    faults: BTreeMap<(Option<DeviceId>, FaultKind), DeviceFault>,
 }
 
 pub struct DeviceTimelineBuilder {
@@ -134,7 +137,7 @@ impl DeviceTimelineBuilder {
         Ok(())
     }
 
-    fn add_load(&mut self, device: u32, at_us: u64, pct: f32) {
+    fn add_load(&mut self, device: DeviceId, at_us: u64, pct: f32) {
         self.timeline.loads.entry(device).or_default().readings.push((at_us, pct));
     }
 

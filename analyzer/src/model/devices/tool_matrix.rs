@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use parsers::vendor::{Table, Topology};
-use schema::host::CpuSet;
+use schema::host::{CpuSet, DeviceId, NodeId};
 
 use super::{Device, LocalitySource, Vendor};
 use crate::model::machine::Machine;
@@ -11,7 +11,7 @@ use crate::model::machine::Machine;
 pub struct ToolMatrix<'a> {
     table: &'a Topology,
     /// By device id. Both chips of a Duo have their card's row.
-    rows: BTreeMap<u32, usize>,
+    rows: BTreeMap<DeviceId, usize>,
 }
 
 impl<'a> ToolMatrix<'a> {
@@ -54,8 +54,9 @@ impl<'a> ToolMatrix<'a> {
 
     /// The pair's cells on both sides of the diagonal, since one row may be cut short.
     pub fn cells(&self, one: &Device, other: &Device) -> impl Iterator<Item = &'a str> {
-        let cell =
-            |from: u32, to: u32| self.table.links.get(*self.rows.get(&from)?)?.get(*self.rows.get(&to)?)?.as_deref();
+        let cell = |from: DeviceId, to: DeviceId| {
+            self.table.links.get(*self.rows.get(&from)?)?.get(*self.rows.get(&to)?)?.as_deref()
+        };
         [cell(one.id, other.id), cell(other.id, one.id)].into_iter().flatten()
     }
 
@@ -69,7 +70,7 @@ impl<'a> ToolMatrix<'a> {
         }
     }
 
-    fn locality(&self, row: usize, machine: &Machine) -> Option<(CpuSet, Option<u32>)> {
+    fn locality(&self, row: usize, machine: &Machine) -> Option<(CpuSet, Option<NodeId>)> {
         let by_cpus = match self.table.cpu_affinity.get(row)? {
             // Beside a list of every CPU, the node is only a default too.
             Some(cpus) => Some(machine.locate(cpus)?),

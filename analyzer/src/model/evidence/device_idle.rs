@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use schema::host::Role;
+use schema::host::{DeviceId, Role};
 
 use super::{incidents::Incidents, tick::Tick};
 use crate::{
@@ -42,7 +42,7 @@ pub struct Sleep {
 
 impl DeviceIdle {
     pub fn new(model: &Model) -> Self {
-        let is_read = |&device: &u32| !model.device_timeline.utilisation(device).is_empty();
+        let is_read = |&device: &DeviceId| !model.device_timeline.utilisation(device).is_empty();
         let ranks = model.jobs.ranks.iter_enumerated().filter(|(_, rank)| rank.devices.iter().any(is_read));
         let by_rank = ranks.map(|(position, rank)| {
             let is_loader = |&thread: &ThreadIndex| {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schema::{
     bundle::{CounterSample, CounterStream, Error, Reader, keys::interrupts::IRQ},
-    neighbour::printable,
+    host::{CpuId, DeviceId, printable},
 };
 
 use super::incidents::{Incident, Incidents};
@@ -25,9 +25,9 @@ pub struct Interrupts {
     /// Those that fired, without timers and the CPUs' own signals.
     pub lines: Vec<InterruptLine>,
     /// For each CPU, when it took many. The loss is the count.
-    pub heavy: BTreeMap<u32, Incidents>,
+    pub heavy: BTreeMap<CpuId, Incidents>,
     /// Likewise, from a lower rate.
-    pub frequent: BTreeMap<u32, Incidents>,
+    pub frequent: BTreeMap<CpuId, Incidents>,
     /// Zero if there were no two readings.
     pub measured_us: u64,
 }
@@ -36,9 +36,9 @@ pub struct InterruptLine {
     pub number: Option<u32>,
     pub name: String,
     /// The accelerator that raises it.
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     /// A second, over the whole window.
-    pub rate_by_cpu: BTreeMap<u32, f64>,
+    pub rate_by_cpu: BTreeMap<CpuId, f64>,
 }
 
 impl Interrupts {
@@ -59,7 +59,7 @@ impl Interrupts {
                 owners.entry(number).and_modify(|owner| *owner = None).or_insert(Some(device.id));
             }
         }
-        let line = |(row, counts): (String, BTreeMap<u32, f64>)| {
+        let line = |(row, counts): (String, BTreeMap<CpuId, f64>)| {
             let (number, description) = row.split_once(' ').unwrap_or((&row, ""));
             InterruptLine {
                 number: number.parse().ok(),
@@ -79,11 +79,11 @@ impl Interrupts {
         &mut self,
         before: &CounterSample,
         after: &CounterSample,
-        counts: &mut BTreeMap<String, BTreeMap<u32, f64>>,
+        counts: &mut BTreeMap<String, BTreeMap<CpuId, f64>>,
     ) {
         let length_us = after.at_us - before.at_us;
         self.measured_us += length_us;
-        let mut count_by_cpu = BTreeMap::<u32, u64>::new();
+        let mut count_by_cpu = BTreeMap::<CpuId, u64>::new();
         for (row, cpu, count) in device_counts(before, after) {
             *counts.entry(row.to_owned()).or_default().entry(cpu).or_default() += count as f64;
             count_by_cpu.entry(cpu).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
@@ -116,7 +116,7 @@ pub fn window_of(model: &Model) -> Window {
 pub fn device_counts<'a>(
     before: &'a CounterSample,
     after: &'a CounterSample,
-) -> impl Iterator<Item = (&'a str, u32, u64)> {
+) -> impl Iterator<Item = (&'a str, CpuId, u64)> {
     let moved = row_pairs(before, after, IRQ).filter(|(row, was, now)| was != now && is_of_device(row));
     moved.flat_map(move |(row, was, now)| {
         let was: BTreeMap<u64, u64> = was.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();
@@ -128,7 +128,7 @@ pub fn device_counts<'a>(
             // Counts are 32 bits wide. One that fell by less than half of that is of a new line with the same number.
             let wrapped = || (was - now > 1 << 31).then(|| u64::from(now.wrapping_sub(was) as u32));
             let count = now.checked_sub(was).or_else(wrapped)?;
-            (count > 0).then_some((row, cpu as u32, count))
+            (count > 0).then_some((row, CpuId(cpu as u32), count))
         })
     })
 }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use schema::bundle::{CounterStream, Error, Reader, keys::process_counters as key};
+use schema::{
+    bundle::{CounterStream, Error, Reader, keys::process_counters as key},
+    host::NodeId,
+};
 
 use crate::{
     ids::ProcessIndex,
@@ -13,8 +16,8 @@ use crate::{
 /// By node. File pages are left out: other processes map them too, and the kernel drops and rereads them.
 #[derive(Clone, Default)]
 pub struct MemoryByNode {
-    pub private_kib: BTreeMap<u32, u64>,
-    pub shared_kib: BTreeMap<u32, u64>,
+    pub private_kib: BTreeMap<NodeId, u64>,
+    pub shared_kib: BTreeMap<NodeId, u64>,
 }
 
 impl MemoryByNode {
@@ -48,7 +51,7 @@ impl MemoryByNode {
     }
 
     /// Private and shared together, on the nodes for which `is_meant` holds.
-    pub fn kib_on(&self, is_meant: impl Fn(u32) -> bool) -> u64 {
+    pub fn kib_on(&self, is_meant: impl Fn(NodeId) -> bool) -> u64 {
         let both = self.private_kib.iter().chain(&self.shared_kib);
         both.filter(|(node, _)| is_meant(**node)).fold(0, |sum, (_, kib)| sum.saturating_add(*kib))
     }

@@ -7,7 +7,7 @@ use std::{
 
 use schema::{
     bundle::{CounterSample, Field, Thread},
-    host::CpuSet,
+    host::{CpuId, CpuSet},
 };
 
 use super::incidents::Incident;
@@ -28,8 +28,8 @@ pub struct Tick<'a> {
     pub host: Option<(&'a CounterSample, &'a CounterSample)>,
     /// The unit of the kernel's CPU times.
     pub clock_tick_us: f64,
-    cpus: OnceCell<Vec<(u32, CpuTicks)>>,
-    placed: OnceCell<HashMap<u32, Vec<Placed>>>,
+    cpus: OnceCell<Vec<(CpuId, CpuTicks)>>,
+    placed: OnceCell<HashMap<CpuId, Vec<Placed>>>,
 }
 
 /// The part of a change's run time that is taken to lie on one CPU.
@@ -136,17 +136,17 @@ impl<'a> Tick<'a> {
     }
 
     /// The threads that ran on `cpu`, or are queued on it.
-    pub fn placed_on(&self, cpu: u32) -> &[Placed] {
+    pub fn placed_on(&self, cpu: CpuId) -> &[Placed] {
         let place_all = || {
-            let mut by_cpu = HashMap::<u32, Vec<Placed>>::new();
+            let mut by_cpu = HashMap::<CpuId, Vec<Placed>>::new();
             for (position, change) in self.interval.changes.iter().enumerate() {
                 let Some([first, last]) = cpus_of(change) else { continue };
                 let run_us = change.run_us.unwrap_or(0) as f64;
                 // One that was moved by its mask may have spent all of its time on either side.
                 let left = change.before.as_ref().filter(|before| before.allowed != change.now.allowed);
-                let left = left.and_then(|before| before.get(Field::LastCpu)).filter(|&cpu| cpu != u64::from(last));
+                let left = left.and_then(|before| before.get(Field::LastCpu)).filter(|&cpu| cpu != u64::from(last.0));
                 let parts = match left {
-                    Some(left) => [Some((left as u32, run_us)), Some((last, run_us))],
+                    Some(left) => [Some((CpuId(left as u32), run_us)), Some((last, run_us))],
                     None if first == last => [Some((last, run_us)), None],
                     None => [Some((first, run_us / 2.0)), Some((last, run_us / 2.0))],
                 };
@@ -161,8 +161,9 @@ impl<'a> Tick<'a> {
 }
 
 /// Where a thread was at both ends of the interval. A CPU that it has since lost from its mask does not count.
-pub fn cpus_of(change: &ThreadChange) -> Option<[u32; 2]> {
-    let (mask, last_cpu) = (&change.now.allowed, |thread: &Thread| thread.get(Field::LastCpu).map(|cpu| cpu as u32));
+pub fn cpus_of(change: &ThreadChange) -> Option<[CpuId; 2]> {
+    let (mask, last_cpu) =
+        (&change.now.allowed, |thread: &Thread| thread.get(Field::LastCpu).map(|cpu| CpuId(cpu as u32)));
     let last = last_cpu(&change.now)?;
     let first = change.before.as_ref().and_then(last_cpu).filter(|&cpu| mask.is_empty() || mask.contains(cpu));
     Some([first.unwrap_or(last), last])

@@ -40,7 +40,7 @@ pub fn read(facts: &HostFacts, online: &CpuSet) -> Vec<Cache> {
     let mut caches = BTreeMap::new();
     for cpu in online.iter() {
         let folder = format!("{CPU_FOLDER}/cpu{cpu}/cache");
-        for index in numbered_entries(facts, &folder, "index").iter() {
+        for index in numbered_entries::<u32>(facts, &folder, "index").iter() {
             let Some(cache) = read_one(facts, &format!("{folder}/index{index}"), online) else { continue };
             let Some(first_cpu) = cache.cpus.iter().next() else { continue };
             caches.entry((Reverse(cache.level), cache.kind, first_cpu)).or_insert(cache);

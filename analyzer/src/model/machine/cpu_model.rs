@@ -1,5 +1,7 @@
 //! The processor's name. arm64 gives only the numbers of its maker and of its core design.
 
+use schema::host::CpuId;
+
 use super::{CPU_FOLDER, numbered_entries, parse_hex, single_spaced, values_of};
 use crate::replay::facts::HostFacts;
 
@@ -69,7 +71,7 @@ pub fn read(facts: &HostFacts) -> Option<String> {
     single_spaced(&names.join(" + "))
 }
 
-fn name_in_register(facts: &HostFacts, cpu: u32) -> Option<String> {
+fn name_in_register(facts: &HostFacts, cpu: CpuId) -> Option<String> {
     let midr = parse_hex(facts.text(&format!("{CPU_FOLDER}/cpu{cpu}/regs/identification/midr_el1"))?)?;
     Some(arm_name(midr >> 24, (midr >> 4) & 0xfff))
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::CpuSet;
+use schema::host::{CpuId, CpuSet, NodeId};
 use serde::Serialize;
 
 use super::{CPU_FOLDER, Node, numbered_entries, read_cpu_set, values_of};
@@ -12,11 +12,11 @@ use crate::replay::facts::HostFacts;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cpu {
-    pub id: u32,
+    pub id: CpuId,
     /// Counted from 0 across the machine, as is `package`.
     pub core: Option<u32>,
     pub package: Option<u32>,
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
     /// The scheduler's rating, 1,024 for the fastest. It tells big cores from little ones.
     pub capacity: Option<u32>,
 }
@@ -25,7 +25,7 @@ pub fn online(facts: &HostFacts, sampled_cpus: &CpuSet) -> CpuSet {
     let listed = || facts.parsed(&format!("{CPU_FOLDER}/online")).unwrap_or_default();
     let in_cpuinfo = || {
         let processors = values_of(facts.text("proc/cpuinfo").unwrap_or_default(), "processor", ':');
-        processors.filter_map(|id| id.parse().ok()).collect()
+        processors.filter_map(|id| id.parse::<CpuId>().ok()).collect()
     };
     let sources: [&dyn Fn() -> CpuSet; 4] =
         [&listed, &|| online_by_folder(facts), &|| sampled_cpus.clone(), &in_cpuinfo];
@@ -34,10 +34,10 @@ pub fn online(facts: &HostFacts, sampled_cpus: &CpuSet) -> CpuSet {
 
 /// A CPU that cannot be unplugged has no `online` file, and one that never started has no topology.
 fn online_by_folder(facts: &HostFacts) -> CpuSet {
-    let folders = numbered_entries(facts, CPU_FOLDER, "cpu");
-    let has_topology = |cpu: u32| !facts.names_in(&topology_folder(cpu)).is_empty();
+    let folders: CpuSet = numbered_entries(facts, CPU_FOLDER, "cpu");
+    let has_topology = |cpu: CpuId| !facts.names_in(&topology_folder(cpu)).is_empty();
     let is_topology_shown = folders.iter().any(has_topology);
-    let is_online = |&cpu: &u32| match facts.text(&format!("{CPU_FOLDER}/cpu{cpu}/online")) {
+    let is_online = |&cpu: &CpuId| match facts.text(&format!("{CPU_FOLDER}/cpu{cpu}/online")) {
         Some("0") => false,
         Some("1") => true,
         _ => has_topology(cpu) || !is_topology_shown,
@@ -64,7 +64,7 @@ pub fn set_apart(facts: &HostFacts, file: &str, boot_option: &str) -> CpuSet {
 }
 
 pub fn list(facts: &HostFacts, online: &CpuSet, cores: &[CpuSet], packages: &[CpuSet], nodes: &[Node]) -> Vec<Cpu> {
-    let index_by_cpu = |groups: &[CpuSet]| -> BTreeMap<u32, u32> {
+    let index_by_cpu = |groups: &[CpuSet]| -> BTreeMap<CpuId, u32> {
         groups.iter().zip(0..).flat_map(|(cpus, index)| cpus.iter().map(move |cpu| (cpu, index))).collect()
     };
     let (core_of, package_of) = (index_by_cpu(cores), index_by_cpu(packages));
@@ -85,7 +85,7 @@ pub fn cores(facts: &HostFacts, online: &CpuSet) -> Vec<CpuSet> {
 
 /// In the order of the kernel's ids, so that the usual 0, 1, 2 keep their numbers.
 pub fn packages(facts: &HostFacts, online: &CpuSet) -> Vec<CpuSet> {
-    let kernel_id = |cpu: u32| facts.parsed::<u64>(&format!("{}/physical_package_id", topology_folder(cpu)));
+    let kernel_id = |cpu: CpuId| facts.parsed::<u64>(&format!("{}/physical_package_id", topology_folder(cpu)));
     let mut packages = partition(online, |cpu| {
         let lists = ["core_siblings_list", "package_cpus_list"];
         let siblings = read_cpu_set(facts, &topology_folder(cpu), &lists, "core_siblings");
@@ -112,7 +112,7 @@ pub fn clusters(
 }
 
 /// Disjoint groups in the order of their first CPU. Where lists contradict each other, the lower CPU's counts.
-fn partition(online: &CpuSet, siblings_of: impl Fn(u32) -> Option<CpuSet>) -> Vec<CpuSet> {
+fn partition(online: &CpuSet, siblings_of: impl Fn(CpuId) -> Option<CpuSet>) -> Vec<CpuSet> {
     let mut ungrouped = online.clone();
     let mut groups = Vec::new();
     for cpu in online.iter() {
@@ -126,6 +126,6 @@ fn partition(online: &CpuSet, siblings_of: impl Fn(u32) -> Option<CpuSet>) -> Ve
     groups
 }
 
-fn topology_folder(cpu: u32) -> String {
+fn topology_folder(cpu: CpuId) -> String {
     format!("{CPU_FOLDER}/cpu{cpu}/topology")
 }

@@ -2,7 +2,7 @@
 
 use parsers::BusId;
 use schema::host::{
-    disks,
+    NodeId, disks,
     disks::{DiskMap, FileSource},
 };
 use serde::Serialize;
@@ -17,13 +17,13 @@ pub struct Disk {
     pub model: Option<String>,
     /// Of its controller.
     pub bus_id: Option<BusId>,
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
 }
 
 pub fn read(facts: &HostFacts, machine: &Machine) -> Vec<Disk> {
     let place = |disk: disks::Disk| {
         let controllers: Vec<BusId> = disk.controllers.iter().filter_map(|bus_id| bus_id.parse().ok()).collect();
-        let nodes: Vec<Option<u32>> = controllers.iter().map(|&bus_id| machine.pci_device(bus_id)?.node).collect();
+        let nodes: Vec<Option<NodeId>> = controllers.iter().map(|&bus_id| machine.pci_device(bus_id)?.node).collect();
         Disk {
             name: disk.name,
             size_bytes: disk.size_bytes,

@@ -22,7 +22,7 @@ pub use nics::Nic;
 pub use nodes::Node;
 use parsers::BusId;
 pub use pci::PciDevice;
-use schema::host::CpuSet;
+use schema::host::{CpuId, CpuSet, IdSet, NodeId, NodeSet};
 pub use system::System;
 
 use crate::replay::facts::HostFacts;
@@ -84,7 +84,7 @@ impl Machine {
     }
 
     /// A node's size is sampled with the counters, so it is not among the facts.
-    pub fn set_node_memory(&mut self, node: u32, bytes: u64) {
+    pub fn set_node_memory(&mut self, node: NodeId, bytes: u64) {
         if let Some(node) = self.nodes.iter_mut().find(|other| other.id == node) {
             node.memory_bytes = Some(bytes);
         }
@@ -101,7 +101,7 @@ impl Machine {
     }
 
     /// The ids of the nodes that hold any of `cpus`.
-    pub fn nodes_of(&self, cpus: &CpuSet) -> CpuSet {
+    pub fn nodes_of(&self, cpus: &CpuSet) -> NodeSet {
         self.nodes.iter().filter(|node| !node.cpus.intersection(cpus).is_empty()).map(|node| node.id).collect()
     }
 
@@ -110,11 +110,11 @@ impl Machine {
         !mask.is_empty() && !self.online.difference(&self.isolated).is_subset(mask)
     }
 
-    pub fn cpu(&self, id: u32) -> Option<&Cpu> {
+    pub fn cpu(&self, id: CpuId) -> Option<&Cpu> {
         self.cpus.get(self.cpus.binary_search_by_key(&id, |cpu| cpu.id).ok()?)
     }
 
-    pub fn node(&self, id: u32) -> Option<&Node> {
+    pub fn node(&self, id: NodeId) -> Option<&Node> {
         self.nodes.iter().find(|node| node.id == id)
     }
 
@@ -125,7 +125,7 @@ impl Machine {
     /// What a device's CPU affinity says about its place: the online CPUs, and the node if they lie in one.
     ///
     /// Firmware that knows nothing names every CPU, which says something only if the host has just one node.
-    pub fn locate(&self, affinity: &CpuSet) -> Option<(CpuSet, Option<u32>)> {
+    pub fn locate(&self, affinity: &CpuSet) -> Option<(CpuSet, Option<NodeId>)> {
         let cpus = affinity.intersection(&self.online);
         let nodes = self.nodes_of(&cpus);
         let holder = self.nodes.iter().find(|node| nodes.len() == 1 && cpus.is_subset(&node.cpus));
@@ -142,8 +142,8 @@ fn read_cpu_set(facts: &HostFacts, folder: &str, lists: &[&str], mask: &str) -> 
 }
 
 /// The numbers N of the entries `<prefix>N` in `folder`.
-fn numbered_entries(facts: &HostFacts, folder: &str, prefix: &str) -> CpuSet {
-    facts.names_in(folder).into_iter().filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect()
+fn numbered_entries<Id: From<u32> + Into<u32>>(facts: &HostFacts, folder: &str, prefix: &str) -> IdSet<Id> {
+    facts.names_in(folder).into_iter().filter_map(|name| name.strip_prefix(prefix)?.parse::<u32>().ok()).collect()
 }
 
 /// A file's words, joined by single spaces. An empty file says nothing.

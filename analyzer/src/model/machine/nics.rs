@@ -1,6 +1,7 @@
 //! Physical network interfaces, and the RDMA devices (InfiniBand, RoCE) on the same PCI functions.
 
 use parsers::BusId;
+use schema::host::NodeId;
 use serde::Serialize;
 
 use super::{Machine, pci::parent_of, read_words};
@@ -14,7 +15,7 @@ pub struct Nic {
     /// `InfiniBand` or `Ethernet`, for an RDMA device.
     pub link_layer: Option<String>,
     pub bus_id: Option<BusId>,
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
     pub speed_mbit_per_s: Option<u32>,
     pub is_up: Option<bool>,
 }

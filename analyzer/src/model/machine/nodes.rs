@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::CpuSet;
+use schema::host::{CpuSet, NodeId, NodeSet};
 use serde::Serialize;
 
 use super::{numbered_entries, read_cpu_set};
@@ -12,10 +12,10 @@ const NODE_FOLDER: &str = "sys/devices/system/node";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Node {
-    pub id: u32,
+    pub id: NodeId,
     pub cpus: CpuSet,
     /// By the other node's id; 10 means local. Empty where unknown.
-    pub distances: BTreeMap<u32, u32>,
+    pub distances: BTreeMap<NodeId, u32>,
     pub memory_bytes: Option<u64>,
 }
 
@@ -37,7 +37,7 @@ pub fn read(facts: &HostFacts, online_cpus: &CpuSet) -> Vec<Node> {
 }
 
 /// The row doesn't name its columns, so it counts only beside a list of nodes that is just as long.
-fn distances(row: &str, column_choices: &[CpuSet]) -> Option<BTreeMap<u32, u32>> {
+fn distances(row: &str, column_choices: &[NodeSet]) -> Option<BTreeMap<NodeId, u32>> {
     let values: Vec<u32> = row.split_whitespace().map(|word| word.parse().ok()).collect::<Option<_>>()?;
     let columns = column_choices.iter().find(|ids| ids.len() == values.len())?;
     Some(columns.iter().zip(values).collect())

@@ -1,7 +1,7 @@
 //! PCI functions, each with its place in the bridge tree and its NUMA node.
 
 use parsers::BusId;
-use schema::host::CpuSet;
+use schema::host::{CpuSet, NodeId};
 
 use super::{Machine, parse_hex, read_cpu_set};
 use crate::replay::facts::HostFacts;
@@ -22,7 +22,7 @@ pub struct PciDevice {
     pub host_bridge: Option<String>,
     /// From the root port down.
     pub bridges: Vec<BusId>,
-    pub node: Option<u32>,
+    pub node: Option<NodeId>,
     pub local_cpus: Option<CpuSet>,
 }
 
@@ -51,7 +51,7 @@ pub fn read(facts: &HostFacts, machine: &Machine) -> Vec<PciDevice> {
     devices
 }
 
-fn locality(facts: &HostFacts, folder: &str, machine: &Machine) -> (Option<CpuSet>, Option<u32>) {
+fn locality(facts: &HostFacts, folder: &str, machine: &Machine) -> (Option<CpuSet>, Option<NodeId>) {
     let affinity = read_cpu_set(facts, folder, &["local_cpulist"], "local_cpus").and_then(|cpus| machine.locate(&cpus));
     let (cpus, node_of_cpus) = affinity.unzip();
     let Some(number) = facts.parsed::<i64>(&format!("{folder}/numa_node")) else {
@@ -59,7 +59,7 @@ fn locality(facts: &HostFacts, folder: &str, machine: &Machine) -> (Option<CpuSe
     };
     // With -1 the kernel's CPU list is only a default.
     let Ok(id) = u32::try_from(number) else { return (None, None) };
-    let node = machine.node(id);
+    let node = machine.node(NodeId(id));
     let node_cpus = node.map(|node| node.cpus.clone()).filter(|cpus| !cpus.is_empty());
     (cpus.or(node_cpus), node.map(|node| node.id))
 }

@@ -36,8 +36,11 @@ fn cpu0_and_node0_can_be_missing() {
          NODE/node1/cpulist = 1,3
          NODE/node1/distance = 21 10",
     );
-    assert_eq!(machine.cpus.iter().map(|cpu| (cpu.id, cpu.node)).collect::<Vec<_>>(), [(2, None), (3, Some(1))]);
-    assert_eq!(machine.nodes[0].distances, [(0, 21), (1, 10)].into());
+    assert_eq!(
+        machine.cpus.iter().map(|cpu| (cpu.id.0, cpu.node.map(u32::from))).collect::<Vec<_>>(),
+        [(2, None), (3, Some(1))]
+    );
+    assert_eq!(machine.nodes[0].distances, [(0, 21), (1, 10)].map(|(to, distance)| (NodeId(to), distance)).into());
 }
 
 #[test]
@@ -50,10 +53,13 @@ fn distances_follow_sparse_ids_and_a_row_that_does_not_fit_is_unknown() {
          NODE/node10/distance = 40 10
          NODE/node250/cpulist =",
     );
-    assert_eq!(machine.nodes[0].distances, [(2, 10), (10, 40), (250, 80)].into());
+    assert_eq!(
+        machine.nodes[0].distances,
+        [(2, 10), (10, 40), (250, 80)].map(|(to, distance)| (NodeId(to), distance)).into()
+    );
     assert!(machine.nodes[1].distances.is_empty() && machine.nodes[2].cpus.is_empty());
     assert_eq!(machine.nodes_of(&"0-7".parse().unwrap()).to_string(), "2,10");
-    machine.set_node_memory(250, 16);
+    machine.set_node_memory(NodeId(250), 16);
     assert_eq!(machine.nodes.iter().map(|node| node.memory_bytes).collect::<Vec<_>>(), [None, None, Some(16)]);
 }
 
@@ -164,8 +170,11 @@ fn only_physical_nics_count_and_rdma_joins_its_interface() {
              sys/class/infiniband/rxe0 -> ../../devices/virtual/infiniband/rxe0",
         )
         .machine();
-    let nics: Vec<_> =
-        machine.nics.iter().map(|n| (&*n.name, n.rdma_name.as_deref(), n.node, n.speed_mbit_per_s)).collect();
+    let nics: Vec<_> = machine
+        .nics
+        .iter()
+        .map(|n| (&*n.name, n.rdma_name.as_deref(), n.node.map(u32::from), n.speed_mbit_per_s))
+        .collect();
     assert_eq!(nics, [("ib0", Some("mlx5_0"), Some(1), Some(200_000)), ("mlx5_1", Some("mlx5_1"), None, None)]);
 }
 
@@ -184,7 +193,8 @@ fn only_whole_physical_disks_count_and_multipath_nvme_finds_its_node() {
              sys/block/cciss!c0d0/size = 2",
         )
         .machine();
-    let disks: Vec<_> = machine.disks.iter().map(|disk| (&*disk.name, disk.size_bytes, disk.node)).collect();
+    let disks: Vec<_> =
+        machine.disks.iter().map(|disk| (&*disk.name, disk.size_bytes, disk.node.map(u32::from))).collect();
     assert_eq!(disks, [("cciss/c0d0", Some(1024), None), ("nvme2n1", Some(2048), Some(1))]);
 }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use schema::{
     bundle::{CounterSample, Field},
-    host::CpuSet,
+    host::{CpuId, CpuSet, NodeId},
 };
 use serde::Serialize;
 
@@ -19,8 +19,8 @@ use crate::{
 
 #[derive(Serialize)]
 pub struct CpuSeries {
-    pub id: u32,
-    pub node: Option<u32>,
+    pub id: CpuId,
+    pub node: Option<NodeId>,
     /// Percent.
     pub busy: Bytes,
     /// Logarithmic: the waits of the threads last seen here, summed, in percent of the time.
@@ -42,7 +42,7 @@ pub struct CpuSeriesBuilder {
 impl CpuSeriesBuilder {
     /// Grouped by node. A CPU that has gone offline keeps its series.
     pub fn new(model: &Model, ids: &CpuSet, column_count: usize) -> Self {
-        let series = |id: u32| CpuSeries {
+        let series = |id: CpuId| CpuSeries {
             id,
             node: model.hardware.machine.cpu(id).and_then(|cpu| cpu.node),
             busy: Bytes::unknown(column_count),
@@ -53,8 +53,8 @@ impl CpuSeriesBuilder {
         };
         let mut cpus: Vec<CpuSeries> = ids.iter().map(series).collect();
         cpus.sort_by_key(|series| (series.node.is_none(), series.node, series.id));
-        let mut position_of = vec![None; ids.iter().last().map_or(0, |id| id as usize + 1)];
-        cpus.iter().enumerate().for_each(|(position, series)| position_of[series.id as usize] = Some(position));
+        let mut position_of = vec![None; ids.iter().last().map_or(0, |id| id.0 as usize + 1)];
+        cpus.iter().enumerate().for_each(|(position, series)| position_of[series.id.0 as usize] = Some(position));
         Self { occupants: Occupants::new(cpus.len(), column_count), cpus, position_of }
     }
 
@@ -64,7 +64,7 @@ impl CpuSeriesBuilder {
 
     pub fn add_times(&mut self, before: &CounterSample, after: &CounterSample, columns: Range<usize>) {
         for (cpu, ticks) in CpuTicks::between(before, after) {
-            if let (Some(series), Some(busy_pct)) = (self.position(cpu.into()), ticks.pct(ticks.busy())) {
+            if let (Some(series), Some(busy_pct)) = (self.position(cpu.0.into()), ticks.pct(ticks.busy())) {
                 self.cpus[series].busy.keep_peak(columns.clone(), pct_byte(busy_pct));
             }
         }
@@ -86,7 +86,7 @@ impl CpuSeriesBuilder {
     pub fn add_interrupts(&mut self, before: &CounterSample, after: &CounterSample, columns: Range<usize>) {
         let mut counts = vec![0.0; self.cpus.len()];
         for (_, cpu, count) in device_counts(before, after) {
-            if let Some(series) = self.position(cpu.into()) {
+            if let Some(series) = self.position(cpu.0.into()) {
                 counts[series] += count as f64;
             }
         }

@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use schema::{
     bundle::{CounterStream, Error, TaskId},
-    host::CpuSet,
+    host::{CpuSet, DeviceId},
 };
 use serde::Serialize;
 
@@ -59,7 +59,7 @@ pub struct Timelines {
 
 #[derive(Serialize)]
 pub struct DeviceSeries {
-    pub id: u32,
+    pub id: DeviceId,
     /// Percent. For a device it is the dips that tell, so the lowest reading is kept too.
     pub peak: Bytes,
     pub low: Bytes,
@@ -133,7 +133,7 @@ impl Timelines {
 }
 
 impl DeviceSeries {
-    fn new(model: &Model, id: u32, columns: &Columns) -> Self {
+    fn new(model: &Model, id: DeviceId, columns: &Columns) -> Self {
         let (mut peak, mut low) = (Bytes::unknown(columns.count), Bytes::unknown(columns.count));
         let inside = model.window.from_us..=model.window.to_us;
         for &(at_us, pct) in model.device_timeline.utilisation(id).iter().filter(|(at_us, _)| inside.contains(at_us)) {

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap, rc::Rc};
 
 use parsers::traces::{CopySizes, Kind, Route, Row, Work};
+use schema::host::DeviceId;
 use serde::Serialize;
 
 use super::{
@@ -15,7 +16,7 @@ const GAP_COUNT: usize = 10;
 
 pub struct DeviceTrace {
     /// As the traced process numbers it, which is not always the physical id.
-    pub id: u32,
+    pub id: DeviceId,
     pub vendor: Option<Vendor>,
     pub name: Option<String>,
     /// From its first work to its last.
@@ -107,7 +108,7 @@ impl DeviceTrace {
             Gap { interval, before, after }
         });
         Self {
-            id,
+            id: DeviceId(id),
             vendor,
             name,
             span,

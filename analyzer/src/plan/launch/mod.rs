@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schema::{
     bundle::TaskId,
-    host::{CpuSet, Role},
+    host::{CpuSet, DeviceId, NodeSet, Role},
 };
 use serde::Serialize;
 
@@ -37,7 +37,7 @@ pub struct Launch {
     pub cpuset_cpus: CpuSet,
     pub takes_whole_host: bool,
     /// Empty where the host shows no nodes.
-    pub cpuset_mems: CpuSet,
+    pub cpuset_mems: NodeSet,
     /// Whether the stack's own binder, left on, gives each rank these same shares or close to it.
     pub own_binder_fits: bool,
     /// What binds the job now.
@@ -48,14 +48,14 @@ pub struct Launch {
 #[derive(Serialize)]
 pub struct LaunchRank {
     pub local_rank: u32,
-    pub devices: Vec<u32>,
+    pub devices: Vec<DeviceId>,
     pub cpus: CpuSet,
-    pub nodes: CpuSet,
+    pub nodes: NodeSet,
 }
 
 impl PlanInput {
     /// The same host with `count` new ranks on these devices in turn, and nothing else of the present job.
-    pub fn relaunched(&self, count: u32, devices: &[u32], cpuset: &CpuSet) -> Self {
+    pub fn relaunched(&self, count: u32, devices: &[DeviceId], cpuset: &CpuSet) -> Self {
         let is_ascend = self.devices.iter().any(|device| device.is_ascend);
         let task = |name: &str, role| Task {
             id: TaskId::default(),

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::CpuSet;
+use schema::host::{CpuSet, DeviceId};
 use serde::Serialize;
 
 use crate::{
@@ -53,11 +53,11 @@ pub fn settings(
     let setting = |(list, group): (Option<String>, Vec<PlanRankIndex>)| {
         let first = &input.ranks[group[0]];
         let is_contained = recorded(first).is_some_and(|rank| model.processes.list[rank.process].inner_pid().is_some());
-        let mut used: Vec<u32> = group.iter().flat_map(|&rank| input.ranks[rank].devices.clone()).collect();
+        let mut used: Vec<DeviceId> = group.iter().flat_map(|&rank| input.ranks[rank].devices.clone()).collect();
         used.sort_unstable();
         used.dedup();
         let visible = visible_devices(&model.hardware.devices.list, list.as_deref(), is_contained, &used);
-        let range = |device: &Option<u32>| {
+        let range = |device: &Option<DeviceId>| {
             let holder = group.iter().find(|&&rank| device.is_some_and(|id| input.ranks[rank].devices.contains(&id)));
             let of_holder = holder.map(|&rank| plan.ranks[rank].share.part.cpus.clone());
             let of_idle =
@@ -71,15 +71,15 @@ pub fn settings(
 }
 
 /// The device behind each index that the process knows, where that can be told.
-fn visible_devices(all: &[Device], list: Option<&str>, is_contained: bool, used: &[u32]) -> Vec<Option<u32>> {
+fn visible_devices(all: &[Device], list: Option<&str>, is_contained: bool, used: &[DeviceId]) -> Vec<Option<DeviceId>> {
     let mut numbered: Vec<&Device> =
         all.iter().filter(|device| device.vendor == Vendor::Ascend && device.listing != Listing::NotInTool).collect();
     numbered.sort_by_key(|device| (device.logical_id, device.id));
     let by_number = |entry: &str| {
         let number: u32 = entry.trim().parse().ok()?;
-        numbered.iter().find(|device| device.logical_id.unwrap_or(device.id) == number).map(|device| device.id)
+        numbered.iter().find(|device| device.logical_id.unwrap_or(device.id.0) == number).map(|device| device.id)
     };
-    let as_host: Vec<Option<u32>> = match list {
+    let as_host: Vec<Option<DeviceId>> = match list {
         Some(list) => list.split(',').map(by_number).collect(),
         None => numbered.iter().map(|device| Some(device.id)).collect(),
     };
@@ -111,6 +111,6 @@ impl AffinitySetting {
 }
 
 fn longest_run(cpus: &CpuSet) -> Vec<u32> {
-    let cpus: Vec<u32> = cpus.iter().collect();
+    let cpus: Vec<u32> = cpus.numbers().collect();
     cpus.chunk_by(|one, next| one + 1 == *next).rev().max_by_key(|run| run.len()).unwrap_or_default().to_vec()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schema::{
     bundle::TaskId,
-    host::{CpuSet, Role},
+    host::{CpuSet, DeviceId, NodeId, Role},
 };
 
 use crate::{
@@ -82,10 +82,10 @@ impl Generator {
         let devices: Vec<DeviceInput> = (0..self.pick(&[0, 0, 1, 2, 3, 4, 8, 8, 11, 16]))
             .map(|id| {
                 let node = knows_nodes.then(|| self.pick(&machine.nodes).id);
-                DeviceInput { id, node, is_ascend: true, is_visible: true }
+                DeviceInput { id: DeviceId(id), node, is_ascend: true, is_visible: true }
             })
             .collect();
-        let mut uses: Vec<Vec<u32>> = devices.iter().filter(|_| !self.one_in(4)).map(|one| vec![one.id]).collect();
+        let mut uses: Vec<Vec<DeviceId>> = devices.iter().filter(|_| !self.one_in(4)).map(|one| vec![one.id]).collect();
         match self.below(10) {
             _ if uses.is_empty() => uses.resize(1 + self.below(6) as usize, Vec::new()),
             0 => uses.push(uses[0].clone()),
@@ -100,7 +100,9 @@ impl Generator {
         });
         PlanInput {
             ranks: ranks.collect(),
-            driver_queues: (0..self.pick(&[0, 2, devices.len() as u32])).map(|id| self.queue(id, &online)).collect(),
+            driver_queues: (0..self.pick(&[0, 2, devices.len() as u32]))
+                .map(|id| self.queue(DeviceId(id), &online))
+                .collect(),
             other_processes: (0..self.below(4)).map(|_| self.other_process(&online)).collect(),
             interrupts: (0..self.below(4)).map(|number| self.interrupt(number, &online)).collect(),
             hidden_load_pct: BTreeMap::new(),
@@ -133,9 +135,9 @@ impl Generator {
         let distance =
             |one: u32, other: u32| [10, 12, 24, 32][(u32::BITS - (one ^ other).leading_zeros()).min(3) as usize];
         let node = |(cpus, index): (CpuSet, u32)| Node {
-            id: index * stride,
+            id: NodeId(index * stride),
             cpus,
-            distances: (0..count).map(|other| (other * stride, distance(index, other))).collect(),
+            distances: (0..count).map(|other| (NodeId(other * stride), distance(index, other))).collect(),
             memory_bytes: None,
         };
         Machine {
@@ -149,7 +151,7 @@ impl Generator {
         }
     }
 
-    fn rank(&mut self, devices: Vec<u32>, cpuset: &CpuSet) -> RankInput {
+    fn rank(&mut self, devices: Vec<DeviceId>, cpuset: &CpuSet) -> RankInput {
         let main = self.task(None, "python", Some(Role::Main), cpuset);
         let mut some = |process, name, role, most: u32| -> Vec<Task> {
             (0..self.below(most + 1)).map(|_| self.task(process, name, role, cpuset)).collect()
@@ -170,7 +172,7 @@ impl Generator {
         }
     }
 
-    fn queue(&mut self, device: u32, online: &CpuSet) -> DriverQueue {
+    fn queue(&mut self, device: DeviceId, online: &CpuSet) -> DriverQueue {
         let task = self.task(None, &format!("dev{device}_sq_task"), Some(Role::DriverQueue), online);
         DriverQueue { device, tasks: vec![task], workqueues: vec![(format!("dev{device}_sq_send_wq"), online.clone())] }
     }
@@ -188,7 +190,7 @@ impl Generator {
         Interrupt {
             number,
             name: "cq_update_irq".to_owned(),
-            device: self.one_in(2).then_some(number),
+            device: self.one_in(2).then_some(DeviceId(number)),
             rate_by_cpu: allowed.iter().take(1).map(|cpu| (cpu, self.pick(&[50.0, 3000.0]))).collect(),
             is_movable: !self.one_in(4),
             allowed,

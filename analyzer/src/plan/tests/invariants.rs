@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::CpuSet;
+use schema::host::{CpuSet, NodeId};
 
 use super::{hosts::Generator, tasks_mut};
 use crate::{
@@ -108,14 +108,14 @@ fn a_dispatch_thread_has_a_whole_core_if_there_are_enough_and_the_plan_says_so_i
 fn a_rank_lies_in_one_node_and_near_its_device_if_that_node_has_room() {
     on_every_host(|seed, input, request, plan| {
         let (machine, layout) = (&input.machine, Layout::of(&input.machine));
-        let has_room = |node: u32| {
+        let has_room = |node: NodeId| {
             let cpus = machine.node(node).unwrap().cpus.difference(&layout.with_siblings(&request.reserved));
             layout.cores_in(&cpus).len() >= 2 * input.devices.iter().filter(|device| device.node == Some(node)).count()
         };
         let judge = |(rank, plan): (&RankInput, &RankPlan)| {
             let &[device] = rank.devices.as_slice() else { return 0 };
             assert!(machine.nodes_of(&plan.share.part.cpus).len() <= 1, "seed {seed}");
-            let can_be_near = is_unconfined(input) && input.devices[device as usize].node.is_some_and(has_room);
+            let can_be_near = is_unconfined(input) && input.devices[device.0 as usize].node.is_some_and(has_room);
             assert!(!can_be_near || plan.locality <= Locality::Neighbour, "seed {seed}: {:?}", plan.share);
             usize::from(can_be_near)
         };

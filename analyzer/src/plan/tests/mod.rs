@@ -3,7 +3,7 @@
 mod hosts;
 mod invariants;
 
-use schema::host::{CpuSet, Role};
+use schema::host::{CpuId, CpuSet, DeviceId, NodeId, Role};
 
 use self::hosts::Generator;
 use super::{
@@ -37,13 +37,13 @@ fn one_rank(host: SampleHost, loader_count: usize) -> PlanInput {
     };
     let rank = RankInput {
         is_running: true,
-        devices: vec![0],
+        devices: vec![DeviceId(0)],
         main: task("python", Role::Main),
         dispatchers: vec![task("acl_thread", Role::Dispatch)],
         loaders: (0..loader_count).map(|_| task("pt_data_worker", Role::Loader)).collect(),
         ..RankInput::default()
     };
-    let devices = vec![DeviceInput { id: 0, node: Some(0), is_ascend: true, is_visible: true }];
+    let devices = vec![DeviceInput { id: DeviceId(0), node: Some(NodeId(0)), is_ascend: true, is_visible: true }];
     PlanInput { machine, devices, ranks: vec![rank].into(), ..PlanInput::default() }
 }
 
@@ -74,7 +74,7 @@ fn dispatch_leaves_a_pinned_hog_unless_the_hog_may_be_moved() {
 #[test]
 fn short_lived_children_leave_with_their_parent() {
     let mut input = with_hog(one_rank(SampleHost::regular(4, 2, 2), 0), "0", 6.0);
-    input.hidden_load_pct.insert(0, 50.0);
+    input.hidden_load_pct.insert(CpuId(0), 50.0);
     let request = PlanRequest { moves_others: true, ..PlanRequest::default() };
     assert_eq!(masks(&input, &request, [Place::Dispatch]), ["2-3"]);
     input.other_processes[0].has_brief_children = true;
@@ -96,7 +96,7 @@ fn loaders_get_the_same_cpus_whichever_mask_they_inherited() {
 fn dispatch_stays_beside_a_trifle_and_leaves_a_flood_of_interrupts() {
     let mut input = with_hog(one_rank(SampleHost::regular(4, 2, 2), 0), "0", 8.0);
     assert_eq!(masks(&input, &PlanRequest::default(), [Place::Dispatch]), ["0-1"]);
-    input.interrupts.push(Interrupt { rate_by_cpu: [(1, 1000.0)].into(), ..Interrupt::default() });
+    input.interrupts.push(Interrupt { rate_by_cpu: [(CpuId(1), 1000.0)].into(), ..Interrupt::default() });
     assert_eq!(masks(&input, &PlanRequest::default(), [Place::Dispatch, Place::Main]), ["2-3", "0"]);
 }
 
@@ -110,7 +110,7 @@ fn loaders_are_sized_from_their_load_and_leave_the_node_only_if_they_must() {
 #[test]
 fn overloaded_loaders_borrow_only_from_an_idle_device_that_is_ours_to_see() {
     let mut input = one_rank(SampleHost::regular(1, 4, 2), 4);
-    input.devices.push(DeviceInput { id: 1, ..input.devices[0].clone() });
+    input.devices.push(DeviceInput { id: DeviceId(1), ..input.devices[0].clone() });
     assert_eq!(masks(&input, &PlanRequest::default(), [Place::Main, Place::Loader]), ["2-7", "3-7"]);
     input.devices[1].is_visible = false;
     assert_eq!(masks(&input, &PlanRequest::default(), [Place::Main, Place::Loader]), ["2-3", "3"]);

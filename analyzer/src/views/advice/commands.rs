@@ -1,5 +1,7 @@
 //! The plan as plain commands, for those who would rather see them than run a script.
 
+use schema::host::DeviceId;
+
 use super::{AdviceView, document::Document, rows::AssignmentRow, script::kernel_mask};
 use crate::plan::assignments::Place;
 
@@ -13,7 +15,8 @@ impl AdviceView<'_> {
             return;
         }
         page.heading(t_str!("By hand"));
-        let differs = |device: Option<u32>| self.assignments.iter().any(|row| row.is_change && row.device == device);
+        let differs =
+            |device: Option<DeviceId>| self.assignments.iter().any(|row| row.is_change && row.device == device);
         let example = self.shares.iter().find(|share| differs(share.devices.first().copied()));
         match example.and_then(|share| Some((share, *share.devices.first()?))).filter(|_| all.len() > MOST_LINES) {
             Some((share, device)) => {
@@ -33,7 +36,7 @@ impl AdviceView<'_> {
         }
     }
 
-    fn commands(&self, is_wanted: impl Fn(Option<u32>) -> bool) -> Vec<String> {
+    fn commands(&self, is_wanted: impl Fn(Option<DeviceId>) -> bool) -> Vec<String> {
         let mut lines = Vec::new();
         let mut rows: Vec<&AssignmentRow> = self.assignments.iter().filter(|row| is_wanted(row.device)).collect();
         rows.sort_by_key(|row| (row.device.is_none(), row.device, row.pid));

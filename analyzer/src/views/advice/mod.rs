@@ -10,7 +10,7 @@ mod script;
 
 use std::collections::BTreeMap;
 
-use schema::host::{CpuSet, printable};
+use schema::host::{CpuSet, DeviceId, printable};
 use serde::Serialize;
 
 pub use self::document::Chapter;
@@ -45,7 +45,7 @@ pub struct AdviceView<'a> {
     changes: usize,
     shares: Vec<ShareRow>,
     /// The shares that idle devices keep.
-    idle_devices: BTreeMap<u32, CpuSet>,
+    idle_devices: BTreeMap<DeviceId, CpuSet>,
     reserved_cpus: CpuSet,
     isolated_cpus: CpuSet,
     /// Where work outside the job belongs.
@@ -70,7 +70,7 @@ pub struct AdviceView<'a> {
 impl<'a> AdviceView<'a> {
     pub fn new(Advice { analysis, request, input, plan, launches }: &'a Advice) -> Self {
         let Analysis { model, verdict, .. } = analysis;
-        let is_used = |device: &u32| input.ranks.iter().any(|rank| rank.devices.contains(device));
+        let is_used = |device: &DeviceId| input.ranks.iter().any(|rank| rank.devices.contains(device));
         let is_free = |cpus: &CpuSet| plan.ranks.iter().all(|rank| rank.used_cpus().intersection(cpus).is_empty());
         let idle_devices = plan.device_shares.iter().filter(|(device, cpus)| !is_used(device) && is_free(cpus));
         let device = model.hardware.devices.list.iter().find(|device| plan.device_shares.contains_key(&device.id));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::{CpuSet, Role, printable};
+use schema::host::{CpuSet, DeviceId, NodeSet, Role, printable};
 use serde::Serialize;
 
 use crate::{
@@ -23,9 +23,9 @@ pub struct ShareRow {
     /// `None` for a rank of the next launch.
     pub pid: Option<u32>,
     pub rank: Option<u32>,
-    pub devices: Vec<u32>,
+    pub devices: Vec<DeviceId>,
     pub cpus: CpuSet,
-    pub nodes: CpuSet,
+    pub nodes: NodeSet,
     pub locality: Locality,
     pub main: CpuSet,
     pub dispatch: Vec<CpuSet>,
@@ -105,7 +105,7 @@ pub struct AssignmentRow {
     pub tid: u32,
     pub name: String,
     pub role: Option<&'static str>,
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pub rank: Option<u32>,
     pub place: Place,
     pub now: CpuSet,
@@ -135,7 +135,7 @@ impl AssignmentRow {
 pub struct SettingRow {
     pub name: String,
     pub irq: Option<u32>,
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pub now: CpuSet,
     pub cpus: CpuSet,
     /// False for what is only advice, since the user has not opted in.

@@ -133,7 +133,7 @@ fn mask_word(cpus: &CpuSet) -> String {
 /// One number of any length, as `taskset` takes it.
 fn hex_mask(cpus: &CpuSet) -> String {
     let digit = |place: u32| (0..4).filter(|bit| cpus.contains(4 * place + bit)).map(|bit| 1 << bit).sum::<u32>();
-    (0..=cpus.iter().last().unwrap_or(0) / 4).rev().filter_map(|place| char::from_digit(digit(place), 16)).collect()
+    (0..=cpus.numbers().last().unwrap_or(0) / 4).rev().filter_map(|place| char::from_digit(digit(place), 16)).collect()
 }
 
 /// With a comma after every 32 CPUs, as the kernel's files take it.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use schema::host::DeviceId;
 
 use super::{Gap, explanation::label, fine_offset};
 use crate::{
@@ -67,7 +68,7 @@ fn share_of(axis: Window, at_us: u64) -> f64 {
     (at_us.saturating_sub(axis.from_us) as f64 / axis.length_us() as f64).min(1.0)
 }
 
-fn numbered(gaps: &[Gap], device: u32, axis: Window) -> Option<Strip> {
+fn numbered(gaps: &[Gap], device: DeviceId, axis: Window) -> Option<Strip> {
     let (mut strip, mut taken) = (Strip::new(t!("Longest gaps"), STRIP_PX), Vec::<f64>::new());
     for (gap, number) in gaps.iter().zip(1..).filter(|(gap, _)| gap.device == device) {
         let [from, to] = [gap.window.from_us, gap.window.to_us].map(|at_us| share_of(axis, at_us));

@@ -4,7 +4,7 @@ mod chart;
 mod explanation;
 
 use anyhow::Result;
-use schema::host::format_duration_us;
+use schema::host::{DeviceId, format_duration_us};
 use serde::Serialize;
 
 use super::{strips::Strip, table::Table, trace::TraceView};
@@ -44,7 +44,7 @@ pub struct AlignedTrace {
 #[derive(Serialize)]
 pub struct Gap {
     /// In the trace's own numbering.
-    device: u32,
+    device: DeviceId,
     at_s: f64,
     length_ms: f64,
     /// The marked span that it lies in.

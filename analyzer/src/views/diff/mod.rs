@@ -5,7 +5,7 @@ mod spans;
 mod text;
 
 use language::comma_separated;
-use schema::host::{Role, format_duration_us};
+use schema::host::{DeviceId, Role, format_duration_us};
 use serde::Serialize;
 
 use self::spans::SpanRow;
@@ -59,7 +59,7 @@ struct FindingRow {
 #[derive(Serialize)]
 struct ChangeRow {
     owner: String,
-    device: Option<u32>,
+    device: Option<DeviceId>,
     role: Option<&'static str>,
     measure: Measure,
     before: f64,

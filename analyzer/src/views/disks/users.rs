@@ -1,6 +1,7 @@
 //! The job's filesystems, and how much each process read.
 
 use schema::host::{
+    DeviceId,
     disks::{Media, Warning},
     printable,
 };
@@ -36,7 +37,7 @@ pub struct FilesystemRow {
 pub struct ProcessRow {
     pub pid: u32,
     pub name: String,
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     rank: Option<u32>,
     pub read_bytes_per_s: Option<f64>,
     pub write_bytes_per_s: Option<f64>,

@@ -3,23 +3,26 @@
 use std::io::Write;
 
 use anyhow::Result;
-use schema::bundle::CounterStream;
+use schema::{
+    bundle::CounterStream,
+    host::{CpuId, NodeId},
+};
 
 use super::{
     Export,
     batches::{
-        Batches,
-        Getter::{self, Real, Whole},
+        Batches, Getter,
+        Getter::{Real, Whole},
     },
 };
 use crate::{
     format::rounded,
-    replay::counters::{self, CpuTicks},
+    replay::{counters, counters::CpuTicks},
 };
 
 struct Row {
-    cpu: u32,
-    node: Option<u32>,
+    cpu: CpuId,
+    node: Option<NodeId>,
     ticks: CpuTicks,
 }
 
@@ -30,8 +33,8 @@ impl Row {
 }
 
 const COLUMNS: &[Getter<Row>] = &[
-    Whole("cpu", |row| Some(row.cpu.into())),
-    Whole("node", |row| row.node.map(u64::from)),
+    Whole("cpu", |row| Some(row.cpu.0.into())),
+    Whole("node", |row| Some(row.node?.0.into())),
     Real("busy_pct", |row| row.pct(row.ticks.busy())),
     Real("user_pct", |row| row.pct(row.ticks.user)),
     Real("nice_pct", |row| row.pct(row.ticks.nice)),

@@ -5,7 +5,7 @@ use std::{collections::HashMap, io::Write};
 use anyhow::Result;
 use schema::{
     bundle::{Field, TaskId},
-    host::{Role, printable},
+    host::{DeviceId, Role, printable},
 };
 
 use super::{
@@ -30,7 +30,7 @@ struct Row {
 struct Place {
     role: Option<Role>,
     rank: Option<u32>,
-    device: Option<u32>,
+    device: Option<DeviceId>,
 }
 
 /// For each selected thread.
@@ -83,7 +83,7 @@ const COLUMNS: &[Getter<Row>] = &[
     Text("wchan", |row| Some(printable(&row.change.now.wchan)).filter(|wchan| !wchan.is_empty())),
     Text("role", |row| row.place.role.map(|role| role.name().to_owned())),
     Whole("rank", |row| row.place.rank.map(u64::from)),
-    Whole("device", |row| row.place.device.map(u64::from)),
+    Whole("device", |row| Some(row.place.device?.0.into())),
 ];
 
 pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {

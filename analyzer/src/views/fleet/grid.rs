@@ -14,9 +14,10 @@ pub struct Grid<'a> {
 impl<'a> Grid<'a> {
     /// Columns are devices if each rank has its own, so that a bad slot shows as a stripe. Else they are places.
     pub fn new(nodes: Vec<&'a NodeRow<'a>>) -> Self {
-        let devices = |node: &NodeRow| node.ranks.iter().filter_map(|rank| rank.device).collect::<BTreeSet<u32>>();
+        let devices = |node: &NodeRow| node.ranks.iter().filter_map(|rank| rank.device).collect::<BTreeSet<_>>();
         let is_by_device = nodes.iter().all(|node| devices(node).len() == node.ranks.len());
-        let column_of = |place: usize, rank: &RankRow| rank.device.filter(|_| is_by_device).unwrap_or(place as u32);
+        let column_of =
+            |place: usize, rank: &RankRow| rank.device.filter(|_| is_by_device).map_or(place as u32, u32::from);
         let placed =
             |node: &'a NodeRow| node.ranks.iter().enumerate().map(move |(place, rank)| (column_of(place, rank), rank));
         let columns: BTreeSet<u32> = nodes.iter().flat_map(|node| placed(node)).map(|(column, _)| column).collect();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use language::sentences;
+use schema::host::DeviceId;
 use serde::Serialize;
 
 use super::name_list;
@@ -35,7 +36,7 @@ pub struct NodeRow<'a> {
 #[derive(Serialize)]
 pub struct RankRow<'a> {
     rank: Option<u32>,
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pid: u32,
     pub lost_pct: Option<f64>,
     lost_s: Option<f64>,

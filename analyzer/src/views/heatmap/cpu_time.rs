@@ -1,5 +1,7 @@
 //! CPU by time: busy, run-queue wait or device interrupts.
 
+use schema::host::CpuId;
+
 use super::{
     Heatmap, Kind,
     scale::{Scale, viridis},
@@ -103,7 +105,12 @@ pub fn draw_node_labels(sheet: &mut Sheet, labels: [String; 2], top_px: i32, hei
 }
 
 /// Each is a value, its CPU and the middle of its row.
-fn draw_figures(sheet: &mut Sheet, mut figures: Vec<(f64, u32, i32)>, format_value: fn(f64) -> String, is_thin: bool) {
+fn draw_figures(
+    sheet: &mut Sheet,
+    mut figures: Vec<(f64, CpuId, i32)>,
+    format_value: fn(f64) -> String,
+    is_thin: bool,
+) {
     if !is_thin {
         figures
             .iter()

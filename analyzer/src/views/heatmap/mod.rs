@@ -12,7 +12,7 @@ mod time_plot;
 
 use anyhow::Result;
 use language::{Language, enumerated};
-use schema::host::{format_duration_us, printable};
+use schema::host::{NodeId, format_duration_us, printable};
 
 use self::sheet::{Glyphs, Sheet};
 use super::info::host_name;
@@ -151,7 +151,7 @@ impl<'a> Heatmap<'a> {
     }
 
     /// The node's name and its devices. Either may be empty.
-    fn node_labels(&self, node: Option<u32>) -> [String; 2] {
+    fn node_labels(&self, node: Option<NodeId>) -> [String; 2] {
         let devices = self.model.hardware.devices.list.iter().filter(|device| node.is_some() && device.node == node);
         let name = match node {
             Some(node) => t!("node {node}", node),

@@ -120,7 +120,7 @@ pub fn draw(heatmap: &Heatmap, sheet: &mut Sheet) {
             used.extend(strip.cpus.chunk_by(|one, next| ground(one) == ground(next)).map(|run| ground(&run[0])));
             draw_runs(sheet, &strip, row, &scale, top_px);
 
-            let ran: CpuSet = totals.run_us_by_cpu.keys().copied().filter(|&cpu| cpu < CpuSet::LIMIT).collect();
+            let ran: CpuSet = totals.run_us_by_cpu.keys().copied().filter(|&cpu| cpu.0 < CpuSet::LIMIT).collect();
             for (cpus, x_px) in [(&ran, ran_px), (mask, mask_px)] {
                 let list = or_dash(Some(cpus).filter(|cpus| !cpus.is_empty()));
                 sheet.text_within(&list, (x_px, y_px), LIST_PX - 10, Style::PLAIN);

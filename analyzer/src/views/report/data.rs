@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::host::CpuSet;
+use schema::host::{CpuId, CpuSet, DeviceId};
 use serde::Serialize;
 
 use super::{disks::DiskChart, plan::Placement, tasks::Tasks};
@@ -39,12 +39,12 @@ pub struct PageNode {
     label: String,
     devices: String,
     cpu_list: CpuSet,
-    cpus: Vec<u32>,
+    cpus: Vec<CpuId>,
 }
 
 #[derive(Serialize)]
 pub struct PageDevice {
-    id: u32,
+    id: DeviceId,
     label: String,
     /// Those of its node.
     cpus: CpuSet,
@@ -56,7 +56,7 @@ pub struct PageDevice {
 pub struct PageFinding<'a> {
     victims: &'a [u32],
     culprits: Vec<u32>,
-    devices: &'a [u32],
+    devices: &'a [DeviceId],
     is_of_disks: bool,
     from: f64,
     to: f64,
@@ -100,8 +100,8 @@ fn finding(finding: &FindingView) -> PageFinding<'_> {
 /// The CPUs by node, with siblings side by side.
 fn nodes(Hardware { machine, devices, .. }: &Hardware, timelines: &Timelines) -> Vec<PageNode> {
     let node = |all_series: &[CpuSeries]| {
-        let mut cpus: Vec<u32> = all_series.iter().map(|series| series.id).collect();
-        let first_sibling = |id: u32| machine.cores.get(machine.cpu(id)?.core? as usize)?.iter().next();
+        let mut cpus: Vec<CpuId> = all_series.iter().map(|series| series.id).collect();
+        let first_sibling = |id: CpuId| machine.cores.get(machine.cpu(id)?.core? as usize)?.iter().next();
         cpus.sort_by_key(|&id| (first_sibling(id).unwrap_or(id), id));
         let node = all_series[0].node;
         PageNode {

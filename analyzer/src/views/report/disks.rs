@@ -1,6 +1,7 @@
 //! The report's disk panel: its tables, and the series that `script/disks.js` draws under the devices' utilisation.
 
 use anyhow::Result;
+use schema::host::DeviceId;
 use serde::Serialize;
 
 use super::Report;
@@ -28,7 +29,7 @@ pub struct DiskChart {
 #[derive(Serialize)]
 struct LoaderSeries {
     label: String,
-    device: Option<u32>,
+    device: Option<DeviceId>,
     /// The mean number that was blocked.
     blocked: Vec<Option<f64>>,
 }
@@ -103,9 +104,12 @@ mod tests {
 
     #[test]
     fn of_too_many_ranks_the_most_blocked_are_drawn() {
-        let series =
-            |id| LoaderSeries { label: String::new(), device: Some(id), blocked: vec![None, Some((id / 39).into())] };
+        let series = |id| LoaderSeries {
+            label: String::new(),
+            device: Some(DeviceId(id)),
+            blocked: vec![None, Some((id / 39).into())],
+        };
         let (all, left_out) = most_blocked((0..40).map(series).collect());
-        assert!(left_out == 8 && all.iter().filter_map(|series| series.device).eq((0..31).chain([39])));
+        assert!(left_out == 8 && all.iter().filter_map(|series| series.device).eq((0..31).chain([39]).map(DeviceId)));
     }
 }

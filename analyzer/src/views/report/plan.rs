@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use schema::host::{CpuSet, printable};
+use schema::host::{CpuSet, DeviceId, printable};
 use serde::Serialize;
 
 use crate::{
@@ -27,7 +27,7 @@ pub struct PagePlan {
 #[derive(Serialize)]
 pub struct Placement {
     owner: String,
-    device: Option<u32>,
+    device: Option<DeviceId>,
     place: &'static str,
     /// Empty for a rank of the next launch, as `now` is.
     tids: Vec<u32>,
@@ -52,7 +52,7 @@ impl PagePlan {
 }
 
 fn placements(Advice { analysis, input, plan, .. }: &Advice) -> Vec<Placement> {
-    let device_label = |id: Option<u32>| analysis.model.hardware.devices.with_id(id?).map(|device| device.label());
+    let device_label = |id: Option<DeviceId>| analysis.model.hardware.devices.with_id(id?).map(|device| device.label());
     let rank_label = |position: PlanRankIndex| {
         let rank = &input.ranks[position];
         let own = match (rank.is_running, rank.number) {

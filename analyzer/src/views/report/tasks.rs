@@ -6,7 +6,7 @@ use std::{
     ops::Not,
 };
 
-use schema::host::{CpuSet, Role, printable};
+use schema::host::{CpuId, CpuSet, DeviceId, Role, printable};
 use serde::Serialize;
 
 use crate::{
@@ -48,7 +48,7 @@ struct PageProcess {
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    device: Option<u32>,
+    device: Option<DeviceId>,
     #[serde(skip_serializing_if = "Not::not")]
     is_job: bool,
     #[serde(skip_serializing_if = "Not::not")]
@@ -69,7 +69,7 @@ struct PageThread {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     former_masks: Vec<(f64, usize)>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cpu: Option<u32>,
+    cpu: Option<CpuId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,7 +80,7 @@ struct PageThread {
     exited: Option<f64>,
     /// CPUs, each with its share of the thread's running.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    ran_on: Vec<(u32, u8)>,
+    ran_on: Vec<(CpuId, u8)>,
 }
 
 impl Tasks {
@@ -159,7 +159,7 @@ impl Tasks {
         let totals = &model.activity.threads[thread];
 
         let share = |(&cpu, &run_us)| Some((cpu, share_pct(run_us, totals.run_us?)?.ceil() as u8));
-        let mut ran_on: Vec<(u32, u8)> = totals.run_us_by_cpu.iter().filter_map(share).collect();
+        let mut ran_on: Vec<(CpuId, u8)> = totals.run_us_by_cpu.iter().filter_map(share).collect();
         ran_on.sort_by_key(|&(_, run_pct)| Reverse(run_pct));
         ran_on.truncate(if self.size_bytes < BUDGET_BYTES / 2 { MOST_CPUS_RAN_ON } else { 1 });
         let former_masks = if self.has_room() { &totals.former_masks[..] } else { &[] };

@@ -1,8 +1,11 @@
 //! What hangs from a node: accelerators, NICs and disks, each as a title and a few facts.
 
-use schema::host::format_bytes;
+use schema::host::{DeviceId, NodeId, format_bytes};
 
-use super::wording::{self, binary_size, grouped, present_parts};
+use super::{
+    wording,
+    wording::{binary_size, grouped, present_parts},
+};
 use crate::model::{
     devices::{Device, Devices, Listing},
     machine::{Disk, Machine, Nic},
@@ -18,7 +21,7 @@ pub enum AttachmentKind {
 pub struct Attachment {
     pub kind: AttachmentKind,
     /// An accelerator's id.
-    pub device: Option<u32>,
+    pub device: Option<DeviceId>,
     pub title: String,
     pub details: String,
 }
@@ -27,7 +30,7 @@ pub struct Attachment {
 const MOST_LISTED_SINGLY: usize = 4;
 
 /// The attachments of `node`, or with `None` those whose node is unknown.
-pub fn at(node: Option<u32>, machine: &Machine, devices: &Devices) -> Vec<Attachment> {
+pub fn at(node: Option<NodeId>, machine: &Machine, devices: &Devices) -> Vec<Attachment> {
     let accelerators =
         devices.list.iter().filter(|device| device.node == node).map(|device| accelerator(device, devices));
     let nics = machine.nics.iter().filter(|nic| nic.node == node).map(nic_entry);
@@ -43,14 +46,14 @@ fn accelerator(device: &Device, devices: &Devices) -> Attachment {
     let shares_card = devices.list.iter().any(|other| other.card == device.card && other.id != device.id);
     let card = device.card.zip(device.chip).and_then(|(card, chip)| match shares_card || chip > 0 {
         true => Some(t!("card {card} chip {chip}", card, chip)),
-        false => (card != device.id).then(|| t!("card {card}", card)),
+        false => (card != device.id.0).then(|| t!("card {card}", card)),
     });
     let missing_from = device.vendor.tool().filter(|_| device.listing == Listing::NotInTool);
     let details = [
         Some(device.name.clone().unwrap_or_else(|| device.vendor.name().to_owned())),
         device.memory_total_mb.filter(|&mb| mb > 0).map(|mb| binary_size(mb.saturating_mul(1 << 20))),
         card,
-        device.logical_id.filter(|&id| id != device.id).map(|id| t!("logical id {id}", id)),
+        device.logical_id.filter(|&id| id != device.id.0).map(|id| t!("logical id {id}", id)),
         device.bus_id.map(|bus_id| bus_id.to_string()),
         device
             .local_cpus

@@ -5,7 +5,7 @@ use plotters::{
     prelude::*,
     style::text_anchor::{HPos, Pos, VPos},
 };
-use schema::host::printable;
+use schema::host::{CpuId, DeviceId, printable};
 use serde::Serialize;
 use unicode_width::UnicodeWidthChar;
 
@@ -33,11 +33,11 @@ pub struct Spot {
 #[serde(untagged)]
 pub enum Subject {
     Cpu {
-        cpu: u32,
+        cpu: CpuId,
     },
     Card {
         #[serde(skip_serializing_if = "Option::is_none")]
-        device: Option<u32>,
+        device: Option<DeviceId>,
         title: String,
         details: String,
     },

@@ -1,6 +1,6 @@
 //! Draws a node's CPUs: siblings stacked in their core, cores in their cluster, clusters under their L3.
 
-use schema::host::CpuSet;
+use schema::host::{CpuId, CpuSet};
 
 use super::{
     canvas::{Canvas, Column, DIGITS, NOTE, Rect, Spot, Subject},
@@ -38,7 +38,7 @@ pub struct CoreGrid<'a> {
 
 impl<'a> CoreGrid<'a> {
     pub fn new(machine: &'a Machine) -> Self {
-        let highest_cpu = machine.cpus.last().map_or(0, |cpu| cpu.id);
+        let highest_cpu = machine.cpus.last().map_or(0, |cpu| cpu.id.0);
         Self { machine, narrowest_core: (DIGITS.width_of(&highest_cpu.to_string()) + 5).max(22) }
     }
 
@@ -67,7 +67,7 @@ impl<'a> CoreGrid<'a> {
         let l3_of = |cpu| l3_caches.iter().copied().find(|cache| cache.cpus.contains(cpu));
         let package_of = |cpu| self.machine.cpu(cpu).and_then(|cpu| cpu.package);
         let spans_packages = grouped(cpus.iter(), |&cpu| package_of(cpu)).len() > 1;
-        let domain = |((package, l3), members): ((Option<u32>, Option<&Cache>), Vec<u32>)| {
+        let domain = |((package, l3), members): ((Option<u32>, Option<&Cache>), Vec<CpuId>)| {
             let members: CpuSet = members.into_iter().collect();
             let package = package.filter(|_| spans_packages).map(|package| t!("Package {package}", package));
             let cache = l3.map(|cache| {
@@ -82,7 +82,7 @@ impl<'a> CoreGrid<'a> {
 
     fn runs(&self, cpus: &CpuSet) -> Vec<Run> {
         let mut cores = parts_within(&self.machine.cores, cpus);
-        let has_no_core = |&cpu: &u32| self.machine.cpu(cpu).is_none_or(|cpu| cpu.core.is_none());
+        let has_no_core = |&cpu: &CpuId| self.machine.cpu(cpu).is_none_or(|cpu| cpu.core.is_none());
         cores.extend(cpus.iter().filter(has_no_core).map(|cpu| CpuSet::from_iter([cpu])));
         let cluster_of = |core: &CpuSet| self.machine.clusters.iter().position(|cluster| core.is_subset(cluster));
         let runs = grouped(cores, |core| cluster_of(core).ok_or_else(|| core.clone()));

@@ -61,8 +61,8 @@ fn core_lines(cores: &[CpuSet]) -> Vec<String> {
 /// Such as `siblings n/n+48`, if one rule fits every core.
 fn sibling_rule(cores: &[&CpuSet]) -> Option<String> {
     let offsets = |core: &CpuSet| -> Vec<u32> {
-        let first = core.iter().next().unwrap_or(0);
-        core.iter().skip(1).map(|cpu| cpu - first).collect()
+        let first = core.numbers().next().unwrap_or(0);
+        core.numbers().skip(1).map(|cpu| cpu - first).collect()
     };
     let rule = offsets(cores.first()?);
     let terms: String = rule.iter().map(|offset| format!("/n+{offset}")).collect();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use plotters::style::RGBColor;
+use schema::host::DeviceId;
 
 use super::palette;
 use crate::model::{
@@ -63,7 +64,7 @@ impl Matrix {
     /// `None` where no link is known.
     pub fn links(devices: &Devices) -> Option<Self> {
         let list = &devices.list;
-        let cell = |from: u32, to: u32| match devices.link(from, to) {
+        let cell = |from: DeviceId, to: DeviceId| match devices.link(from, to) {
             Some(link) => Cell::of_link(&link.kind, if link.source == LinkSource::Derived { DERIVED_MARK } else { "" }),
             None => Cell::plain(if from == to { "·" } else { UNKNOWN }),
         };

@@ -1,10 +1,12 @@
 //! The host as the tree and the picture both show it: packages that hold nodes, which hold CPUs and devices.
 
-use schema::host::CpuSet;
+use schema::host::{CpuSet, DeviceId, IdSet};
 
 use super::{
-    attachments::{self, Attachment},
-    wording::{self, binary_size, grouped, numbered, present_parts},
+    attachments,
+    attachments::Attachment,
+    wording,
+    wording::{binary_size, grouped, numbered, present_parts},
 };
 use crate::model::{
     devices::{Devices, IdSource},
@@ -76,7 +78,7 @@ fn by_package(places: impl Iterator<Item = Place>, machine: &Machine) -> Vec<Sec
         let packages = touched.iter().fold(own, |all, other| all.union(other));
         groups.push((packages, members.into_iter().flatten().chain([place]).collect()));
     }
-    groups.sort_by_key(|(packages, _)| packages.iter().next().unwrap_or(u32::MAX));
+    groups.sort_by_key(|(packages, _)| packages.numbers().next().unwrap_or(u32::MAX));
     let title = |packages: &CpuSet| match packages.is_empty() {
         true => t!("Package unknown"),
         false => tn!(packages.len(), "Package {packages}", "Packages {packages}", packages),
@@ -130,7 +132,7 @@ fn summary(machine: &Machine, devices: &Devices) -> Vec<String> {
 
 fn device_summary(devices: &Devices) -> Vec<String> {
     let lines = grouped(&devices.list, |device| device.vendor).into_iter().map(|(vendor, members)| {
-        let in_bus_order: CpuSet =
+        let in_bus_order: IdSet<DeviceId> =
             members.iter().filter(|device| device.id_source == IdSource::BusOrder).map(|device| device.id).collect();
         present_parts([
             Some(tn!(

@@ -1,4 +1,4 @@
-use schema::bundle::Counters;
+use schema::{bundle::Counters, host::NodeId};
 use serde_json::json;
 
 use super::{wording, *};
@@ -37,7 +37,7 @@ fn three_npus() -> SampleHost {
 #[test]
 fn the_tree_shows_what_is_known_and_what_is_not() {
     let (mut machine, devices) = models(&three_npus());
-    machine.set_node_memory(0, 64 << 30);
+    machine.set_node_memory(NodeId(0), 64 << 30);
     let expected = "\
 2 packages, 2 nodes, 4 cores, 8 CPUs
 Isolated: CPUs 6-7

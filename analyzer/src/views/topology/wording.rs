@@ -1,6 +1,6 @@
 //! Short spellings of sizes and lists.
 
-use schema::host::CpuSet;
+use schema::host::{CpuSet, IdSet};
 
 /// `CPU 3` or `CPUs 0-23`.
 pub fn cpus(cpus: &CpuSet) -> String {
@@ -8,9 +8,9 @@ pub fn cpus(cpus: &CpuSet) -> String {
 }
 
 /// The noun and its numbers. Interleaved numbering, which has no ranges, is shortened to `0,4,…,108`.
-pub fn numbered(noun: &str, set: &CpuSet) -> String {
+pub fn numbered<Id: From<u32> + Into<u32>>(noun: &str, set: &IdSet<Id>) -> String {
     const LONGEST_SERIES_SPELLED: usize = 5;
-    let (ids, nouns) = (Vec::from_iter(set.iter()), t!("{noun}s", noun));
+    let (ids, nouns) = (Vec::from_iter(set.numbers()), t!("{noun}s", noun));
     match ids[..] {
         [only] => format!("{noun} {only}"),
         [first, second, .., last]

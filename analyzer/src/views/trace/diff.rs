@@ -3,6 +3,7 @@
 use anyhow::Result;
 use language::enumerated;
 use parsers::traces::Route;
+use schema::host::DeviceId;
 use serde::Serialize;
 
 use super::{Source, kernel_label};
@@ -47,7 +48,7 @@ struct FindingRow {
 #[derive(Serialize)]
 struct ChangeRow {
     owner: String,
-    device: u32,
+    device: DeviceId,
     measure: TraceMeasure,
     direction: Option<Route>,
     kernel: Option<String>,

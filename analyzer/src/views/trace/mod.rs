@@ -7,6 +7,7 @@ mod text;
 use jiff::Timestamp;
 use language::comma_separated;
 use parsers::traces::{Format, Route};
+use schema::host::DeviceId;
 use serde::Serialize;
 
 use super::verdict::FindingView;
@@ -58,7 +59,7 @@ impl Serialize for Time {
 
 #[derive(Serialize)]
 struct DeviceView {
-    id: u32,
+    id: DeviceId,
     vendor: Option<Vendor>,
     name: Option<String>,
     kernels: u64,

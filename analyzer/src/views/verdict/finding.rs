@@ -1,6 +1,6 @@
 //! One finding, as JSON and as text.
 
-use schema::host::{format_duration_us, printable};
+use schema::host::{DeviceId, format_duration_us, printable};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -20,7 +20,7 @@ pub struct FindingView {
     pub evidence: Vec<String>,
     pub remedy: String,
     pub tids: Vec<u32>,
-    pub devices: Vec<u32>,
+    pub devices: Vec<DeviceId>,
     victims: Vec<VictimView>,
     pub culprits: Vec<CulpritView>,
     pub lost_s: Option<f64>,
@@ -42,7 +42,7 @@ pub struct Task {
     pid: u32,
     name: String,
     process: String,
-    device: Option<u32>,
+    device: Option<DeviceId>,
     rank: Option<u32>,
 }
 
@@ -103,7 +103,7 @@ impl FindingView {
             kind: if culprit.is_short_lived { "short-lived" } else { "thread" },
             run_pct: culprit.run_share.map(in_pct),
         });
-        let mut devices: Vec<u32> =
+        let mut devices: Vec<DeviceId> =
             victims.iter().filter_map(|victim| victim.task.device).chain(finding.devices.clone()).collect();
         devices.sort_unstable();
         devices.dedup();

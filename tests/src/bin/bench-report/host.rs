@@ -28,7 +28,8 @@ pub fn crowded_a3(incident_s: std::ops::Range<u64>) -> Host {
         } else if let Some(process) = host.processes.last_mut() {
             let thread = process.spawn(&format!("pool-{}", number % THREADS_PER_PROCESS));
             if number % 10 == 1 {
-                thread.run_on(free[number / 10 % free.len()]).load = Load::running(0.02 + (number % 37) as f64 / 100.0);
+                thread.run_on(free[number / 10 % free.len()].0).load =
+                    Load::running(0.02 + (number % 37) as f64 / 100.0);
             }
         }
     }

@@ -60,7 +60,7 @@ fn case_13_sixteen_processes_inherit_the_two_threads_of_one_core() {
             thread.bind(&core).run_on(device % 2 * 64);
         }
     }
-    core.iter().for_each(|cpu| host.share_cpu(cpu, ALWAYS));
+    core.numbers().for_each(|cpu| host.share_cpu(cpu, ALWAYS));
     let processes = host.pids_of(0..4);
     assert_eq!(processes.len(), 16);
 

@@ -58,13 +58,16 @@ fn both_dies_of_an_a3_card_keep_their_processes_and_no_node_is_invented() {
     let host = host.pci("pci0000:80/0000:88:00.0", "19e5:d803:120000", -1);
     let topo = run("npu-smi info -t topo", "Phy-ID12  Phy-ID13\nPhy-ID12  X  SIO\nPhy-ID13  SIO  X");
     let devices = build(&host, &[npu_info("Chip  Phy-ID", &chips, &[("6  0", 100), ("6  1", 101)]), topo]);
-    assert_eq!(each(&devices, |d| (d.id, d.node, d.processes[0].pid)), [(12, None, 100), (13, None, 101)]);
+    assert_eq!(
+        each(&devices, |d| (d.id.0, d.node.map(u32::from), d.processes[0].pid)),
+        [(12, None, 100), (13, None, 101)]
+    );
     assert_eq!(devices.list[1].device_files, ["/dev/davinci13"]);
     assert_eq!(links(&devices), ["12-13 SIO Tool"]);
     assert_eq!(devices.warnings, [""; 0]);
 
     let later = devices.read_run(&npu_info("Chip  Phy-ID", &chips, &[("6  1", 300), ("9  0", 301)])).processes;
-    assert_eq!(later.iter().map(|(id, process)| (*id, process.pid)).collect::<Vec<_>>(), [(13, 300)]);
+    assert_eq!(later.iter().map(|(id, process)| (id.0, process.pid)).collect::<Vec<_>>(), [(13, 300)]);
 }
 
 #[test]
@@ -79,14 +82,14 @@ fn duo_chips_share_a_bus_id_and_their_cards_row_in_the_matrix() {
     let runs = [npu_info("Chip  Device", &chips, &[]), topo];
     let devices = build(&host, &runs);
     assert_eq!(
-        each(&devices, |d| (d.id, d.card, d.node)),
+        each(&devices, |d| (d.id.0, d.card, d.node.map(u32::from))),
         [(0, Some(96), Some(0)), (1, Some(96), Some(0)), (2, Some(1), Some(1))]
     );
     assert_eq!(devices.list[2].locality_source, Some(LocalitySource::Tool));
     assert_eq!(links(&devices), ["0-1 CARD Derived", "0-2 SYS Tool", "1-2 SYS Tool"]);
 
     let as_root = build(&host.files("PCI/0000:01:00.0/dev_id = 4\nPCI/0000:81:00.0/dev_id = 6"), &runs);
-    assert_eq!(each(&as_root, |d| (d.id, d.logical_id)), [(4, Some(0)), (5, Some(1)), (6, Some(2))]);
+    assert_eq!(each(&as_root, |d| (d.id.0, d.logical_id)), [(4, Some(0)), (5, Some(1)), (6, Some(2))]);
 }
 
 #[test]
@@ -94,7 +97,7 @@ fn matrix_labels_are_logical_ids_only_where_they_cannot_be_cards() {
     let chips = [("1  310P3", "0  0", "NA"), ("2  310P3", "0  1", "NA")];
     let topo = run("npu-smi info -t topo", "NPU0  NPU1  CPU Affinity\nNPU0  X  SYS  0-3\nNPU1  SYS  X  4-7");
     let devices = build(&two_nodes(), &[npu_info("Chip  Device", &chips, &[]), topo]);
-    assert_eq!(each(&devices, |d| (d.card, d.node)), [(Some(1), Some(0)), (Some(2), Some(1))]);
+    assert_eq!(each(&devices, |d| (d.card, d.node.map(u32::from))), [(Some(1), Some(0)), (Some(2), Some(1))]);
 }
 
 #[test]
@@ -103,7 +106,7 @@ fn a_container_shows_the_devices_it_lacks_without_id_collisions() {
     let mapping =
         run("npu-smi info -m", "NPU ID  Chip ID  Chip Logic ID  Chip Name\n5  0  0  Ascend 910B3\n5  1  -  Mcu");
     let runs = [npu_info("Chip", &[("5  910B3", "0", "0000:81:00.0")], &[]), mapping];
-    let summary = |device: &Device| (device.id, device.id_source, device.listing, device.logical_id);
+    let summary = |device: &Device| (device.id.0, device.id_source, device.listing, device.logical_id);
     let listed = (5, IdSource::Physical, Listing::Tool, Some(0));
     assert_eq!(each(&build(&host, &runs), summary), [listed, (6, IdSource::BusOrder, Listing::NotInTool, None)]);
     let as_root = build(&host.file("PCI/0000:01:00.0/dev_id", "0"), &runs);
@@ -115,11 +118,11 @@ fn a_device_without_a_bus_id_is_joined_another_way_and_never_shown_twice() {
     let host = two_nodes().pci("pci0000:80/0000:81:00.0", A2, 1);
     let info = npu_info("Chip", &[("3  910B4", "0", "NA")], &[]);
     let unjoined = build(&host, std::slice::from_ref(&info));
-    assert_eq!(each(&unjoined, |d| (d.id, d.node)), [(3, None)]);
+    assert_eq!(each(&unjoined, |d| (d.id.0, d.node.map(u32::from))), [(3, None)]);
     assert!(unjoined.warnings[0].contains("cannot be matched"));
     let board = run("npu-smi info -t board -i 3", "NPU ID   : 3\nPCIe Bus Info   : 0000:81:00.0");
-    assert_eq!(each(&build(&host, &[info.clone(), board]), |d| d.node), [Some(1)]);
-    assert_eq!(each(&build(&host.file("PCI/0000:81:00.0/dev_id", "3"), &[info]), |d| d.node), [Some(1)]);
+    assert_eq!(each(&build(&host, &[info.clone(), board]), |d| d.node.map(u32::from)), [Some(1)]);
+    assert_eq!(each(&build(&host.file("PCI/0000:81:00.0/dev_id", "3"), &[info]), |d| d.node.map(u32::from)), [Some(1)]);
 }
 
 #[test]
@@ -145,7 +148,10 @@ fn nvidia_queries_merge_and_index_minor_and_bus_order_stay_apart() {
     );
     assert_eq!(devices.list[0].device_files, ["/dev/nvidia3"]);
     // An affinity of every CPU says nothing.
-    assert_eq!(each(&devices, |d| (d.node, d.local_cpus.clone())), [(Some(1), "4-7".parse().ok()), (None, None)]);
+    assert_eq!(
+        each(&devices, |d| (d.node.map(u32::from), d.local_cpus.clone())),
+        [(Some(1), "4-7".parse().ok()), (None, None)]
+    );
     assert_eq!(links(&devices), ["0-1 NV4 Tool"]);
 }
 
@@ -167,7 +173,7 @@ fn sysfs_gives_accelerators_and_nothing_else() {
     let host = host.pci("pci0000:00/0000:0a:00.4", NVIDIA, 0).files("PCI/0000:0a:00.4/physfn -> ../0000:0a:00.0");
     let devices = build(&host, &[]);
     let expected = [Vendor::Ascend, Vendor::Nvidia, Vendor::Amd, Vendor::Intel, Vendor::Intel];
-    assert_eq!(each(&devices, |d| (d.vendor, d.id)), expected.into_iter().zip(0..).collect::<Vec<_>>());
+    assert_eq!(each(&devices, |d| (d.vendor, d.id.0)), expected.into_iter().zip(0..).collect::<Vec<_>>());
     assert!(devices.list.iter().all(|d| (d.id_source, d.listing) == (IdSource::BusOrder, Listing::Sysfs)));
     assert_eq!(devices.warnings.len(), 2);
 }
@@ -187,7 +193,7 @@ fn amd_gets_its_order_files_and_links_from_kfd() {
     let gauges = [("pci/0000:03:00.0/gpu_busy_percent".to_owned(), vec![55])].into();
     let devices = Devices::build(&host.machine(), &host.facts(), &[], &gauges);
     assert_eq!(
-        each(&devices, |d| (d.node, d.util_pct, d.memory_total_mb)),
+        each(&devices, |d| (d.node.map(u32::from), d.util_pct, d.memory_total_mb)),
         [(Some(1), None, None), (Some(0), Some(55.0), Some(2))]
     );
     assert_eq!(devices.list[1].device_files, ["/dev/dri/renderD129", "/dev/dri/renderD130"]);
@@ -206,8 +212,9 @@ fn without_a_matrix_links_follow_the_bridges() {
         .pci("pci0000:80/0000:81:00.0", NVIDIA, 1)
         .pci("pci0000:c0/0000:c1:00.0", NVIDIA, -1);
     let devices = build(&host, &[]);
-    let from_first: Vec<_> =
-        (1..7).map(|id| devices.link(id, 0).map_or("?".into(), |link| link.kind.to_string())).collect();
+    let from_first: Vec<_> = (1..7)
+        .map(|id| devices.link(DeviceId(id), DeviceId(0)).map_or("?".into(), |link| link.kind.to_string()))
+        .collect();
     assert_eq!(from_first, ["PIX", "PXB", "PHB", "NODE", "SYS", "?"]);
 }
 
@@ -221,7 +228,7 @@ fn a_failed_tool_warns_once_and_an_unsupported_query_not_at_all() {
     };
     let unsupported = run("npu-smi info -t topo", "This device does not support querying topo.");
     let devices = build(&host, &[failed("npu-smi info"), failed("npu-smi info -m"), unsupported]);
-    assert_eq!(each(&devices, |d| (d.listing, d.node)), [(Listing::Sysfs, Some(0))]);
+    assert_eq!(each(&devices, |d| (d.listing, d.node.map(u32::from))), [(Listing::Sysfs, Some(0))]);
     assert!(
         matches!(&devices.warnings[..], [only] if only.starts_with("npu-smi info: ") && only.contains("Run as root"))
     );

@@ -1,6 +1,9 @@
 use std::fs::File;
 
-use schema::bundle::{CounterSample, CounterStream, Encoder, Header, Reader, Writer};
+use schema::{
+    bundle::{CounterSample, CounterStream, Encoder, Header, Reader, Writer},
+    host::DeviceId,
+};
 
 use super::*;
 use crate::replay::{tool_runs, window::Window};
@@ -54,7 +57,7 @@ fn faults(timeline: &DeviceTimeline) -> Vec<String> {
 }
 
 fn loads(timeline: &DeviceTimeline, device: u32) -> Vec<(u64, f32)> {
-    timeline.utilisation(device).iter().map(|&(at_us, pct)| (at_us / SECOND_US, pct)).collect()
+    timeline.utilisation(DeviceId(device)).iter().map(|&(at_us, pct)| (at_us / SECOND_US, pct)).collect()
 }
 
 #[test]
@@ -62,7 +65,8 @@ fn load_covers_the_window_and_its_neighbours_but_no_outage() {
     let runs = [0, 2, 4, 6, 8, 60, 62].map(|second| npus(second, &[("OK", 0), ("OK", second as u32)]));
     let timeline = timeline(&runs, 3, 50);
     assert_eq!(loads(&timeline, 1), [(2, 2.0), (4, 4.0), (6, 6.0), (8, 8.0), (60, 60.0)]);
-    let near = [4_900_000, 5_100_000, 14 * SECOND_US, 15 * SECOND_US].map(|at_us| timeline.utilisation_near(1, at_us));
+    let near = [4_900_000, 5_100_000, 14 * SECOND_US, 15 * SECOND_US]
+        .map(|at_us| timeline.utilisation_near(DeviceId(1), at_us));
     assert_eq!(near, [Some(4.0), Some(6.0), Some(8.0), None]);
     assert_eq!((timeline.has_health, faults(&timeline), loads(&timeline, 7)), (true, vec![], vec![]));
 }
@@ -113,5 +117,5 @@ fn an_amd_gpu_s_load_comes_from_the_gauges() {
             encoder.add_counters(CounterStream::Gauges, CounterSample { at_us: second * SECOND_US, counters });
         }
     });
-    assert_eq!(loads(&timeline, devices.list[0].id), [(4, 40.0), (5, 50.0), (6, 60.0), (7, 70.0)]);
+    assert_eq!(loads(&timeline, devices.list[0].id.0), [(4, 40.0), (5, 50.0), (6, 60.0), (7, 70.0)]);
 }

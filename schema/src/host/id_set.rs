@@ -1,14 +1,22 @@
-//! Sets of CPU (or NUMA node) numbers, in the kernel's list and mask spellings.
+//! Sets of CPUs or NUMA nodes, in the kernel's list and mask spellings.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{fmt, marker::PhantomData, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A set of CPU numbers. It prints, parses and serialises as a list such as `0-3,8`, and clones cheaply.
+use super::{CpuId, NodeId};
+
+/// A mask.
+pub type CpuSet = IdSet<CpuId>;
+/// Some NUMA nodes.
+pub type NodeSet = IdSet<NodeId>;
+
+/// A set of small numbers of one kind. It prints, parses and serialises as a list such as `0-3,8`, and clones cheaply.
 #[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct CpuSet {
+pub struct IdSet<Id> {
     /// Lowest CPUs first, with no trailing zero word, so that equal sets have equal words.
     words: Arc<[u64]>,
+    kind: PhantomData<Id>,
 }
 
 /// Text that is not a CPU list or mask.
@@ -16,13 +24,13 @@ pub struct CpuSet {
 #[error("{0:?} is not a CPU list such as 0-3,8")]
 pub struct CpuSetError(String);
 
-impl CpuSet {
+impl<Id: From<u32> + Into<u32>> IdSet<Id> {
     /// One more than the highest CPU number. Linux stops at 8,192.
     pub const LIMIT: u32 = 16_384;
 
     /// From the bit words that `sched_getaffinity` fills in, lowest CPUs first.
     pub fn from_words(words: &[u64]) -> Self {
-        Self { words: without_trailing_zeros(words).into() }
+        Self { words: without_trailing_zeros(words).into(), kind: PhantomData }
     }
 
     /// Whether these bit words spell this set. Unlike [`Self::from_words`], it does not allocate.
@@ -41,9 +49,10 @@ impl CpuSet {
         Ok(cpus.into_iter().collect())
     }
 
-    /// Whether `cpu` is a member.
-    pub fn contains(&self, cpu: u32) -> bool {
-        self.word(cpu as usize / 64) >> (cpu % 64) & 1 == 1
+    /// Whether `id` is a member.
+    pub fn contains(&self, id: impl Into<Id>) -> bool {
+        let number: u32 = id.into().into();
+        self.word(number as usize / 64) >> (number % 64) & 1 == 1
     }
 
     /// The number of members.
@@ -57,7 +66,12 @@ impl CpuSet {
     }
 
     /// The members in ascending order.
-    pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
+    pub fn iter(&self) -> impl Iterator<Item = Id> + '_ {
+        self.numbers().map(Id::from)
+    }
+
+    /// Likewise as plain numbers, for arithmetic and system calls.
+    pub fn numbers(&self) -> impl Iterator<Item = u32> + '_ {
         (0..self.words.len() as u32 * 64).filter(|&cpu| self.contains(cpu))
     }
 
@@ -102,10 +116,10 @@ fn trim(text: &str) -> &str {
 }
 
 /// Numbers from [`CpuSet::LIMIT`] up are no CPUs and are left out.
-impl FromIterator<u32> for CpuSet {
-    fn from_iter<I: IntoIterator<Item = u32>>(cpus: I) -> Self {
+impl<Id: From<u32> + Into<u32>, Member: Into<Id>> FromIterator<Member> for IdSet<Id> {
+    fn from_iter<I: IntoIterator<Item = Member>>(cpus: I) -> Self {
         let mut words = Vec::new();
-        for cpu in cpus.into_iter().filter(|&cpu| cpu < Self::LIMIT) {
+        for cpu in cpus.into_iter().map(|member| member.into().into()).filter(|&cpu| cpu < Self::LIMIT) {
             let index = cpu as usize / 64;
             if words.len() <= index {
                 words.resize(index + 1, 0);
@@ -116,17 +130,17 @@ impl FromIterator<u32> for CpuSet {
     }
 }
 
-impl FromStr for CpuSet {
+impl<Id: From<u32> + Into<u32>> FromStr for IdSet<Id> {
     type Err = CpuSetError;
 
     fn from_str(text: &str) -> Result<Self, CpuSetError> {
         let error = || CpuSetError(text.to_owned());
         let number = |part: &str| trim(part).parse::<u32>().ok().filter(|&cpu| cpu < Self::LIMIT);
         if trim(text).is_empty() {
-            return Ok(Self::default());
+            return Ok(Self::from_words(&[]));
         }
         // A word at a time, since a stranger's list may repeat a range of thousands.
-        let mut words = [0u64; Self::LIMIT as usize / 64];
+        let mut words = [0u64; CpuSet::LIMIT as usize / 64];
         for part in text.split(',') {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             match (number(first), number(last)) {
@@ -143,10 +157,10 @@ impl FromStr for CpuSet {
     }
 }
 
-impl fmt::Display for CpuSet {
+impl<Id: From<u32> + Into<u32>> fmt::Display for IdSet<Id> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parts = Vec::new();
-        let mut cpus = self.iter().peekable();
+        let mut cpus = self.numbers().peekable();
         while let Some(first) = cpus.next() {
             let mut last = first;
             while let Some(next) = cpus.next_if_eq(&(last + 1)) {
@@ -158,19 +172,19 @@ impl fmt::Display for CpuSet {
     }
 }
 
-impl fmt::Debug for CpuSet {
+impl<Id: From<u32> + Into<u32>> fmt::Debug for IdSet<Id> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "CpuSet({self})")
+        write!(f, "{{{self}}}")
     }
 }
 
-impl Serialize for CpuSet {
+impl<Id: From<u32> + Into<u32>> Serialize for IdSet<Id> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&self.to_string())
     }
 }
 
-impl<'de> Deserialize<'de> for CpuSet {
+impl<'de, Id: From<u32> + Into<u32>> Deserialize<'de> for IdSet<Id> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
