@@ -15,6 +15,7 @@ mod marks;
 mod missing_data;
 mod neighbours;
 mod page;
+mod page_plan;
 mod plant;
 mod storage;
 mod virtual_time;
