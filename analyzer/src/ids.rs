@@ -1,22 +1,12 @@
 //! The numbers by which things are referred to. Each kind has a type, so that none can stand in for another.
 
+use derive_more::{From, Into};
+
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, From, Into)]
         pub struct $name(usize);
-
-        impl From<usize> for $name {
-            fn from(position: usize) -> Self {
-                Self(position)
-            }
-        }
-
-        impl From<$name> for usize {
-            fn from(index: $name) -> Self {
-                index.0
-            }
-        }
     )*};
 }
 

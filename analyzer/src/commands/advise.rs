@@ -1,10 +1,7 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::{
-    flags::OutputFlags,
-    input,
+    flags::BundleFlags,
     output::{json, warn_of, warn_of_model},
 };
 use crate::{
@@ -16,11 +13,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The recording, or - for standard input
-    bundle: PathBuf,
-
     #[command(flatten)]
-    output: OutputFlags<Format>,
+    files: BundleFlags<Format>,
 
     #[command(flatten)]
     request: PlanRequest,
@@ -38,14 +32,14 @@ enum Format {
 }
 
 pub fn run(mut arguments: Arguments) -> Result<()> {
-    let (destination, format) = arguments.output.choose(&arguments.bundle)?;
+    let (bundle, destination, format) = arguments.files.open()?;
     arguments.scope.processes.allows_idle_devices = true;
-    let analysis = Analysis::new(input::open_bundle(&arguments.bundle)?.recording, &arguments.scope)?;
+    let analysis = Analysis::new(bundle.recording, &arguments.scope)?;
     let advice = Advice::new(&analysis, &arguments.request)?;
     let view = AdviceView::new(&advice);
     warn_of_model(&analysis.model, false);
     match format.unwrap_or(Format::Markdown) {
-        Format::Markdown => destination.write(view.guide(&arguments.bundle.to_string_lossy()).markdown()),
+        Format::Markdown => destination.write(view.guide(&arguments.files.bundle.to_string_lossy()).markdown()),
         Format::Json => destination.write(json(&view)?),
         Format::Sh => {
             warn_of(&view.cautions());

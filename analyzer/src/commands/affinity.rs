@@ -4,8 +4,7 @@ use anyhow::Result;
 
 use super::{
     flags::OutputFlags,
-    input,
-    input::Input,
+    input::{self, Input},
     output::{json, warn_of, warn_of_model},
 };
 use crate::{

@@ -1,22 +1,16 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::{
     Gate,
-    flags::{OutputFlags, TextOrJson},
-    input,
+    flags::{BundleFlags, TextOrJson},
     output::{json, warn_of_model},
 };
 use crate::{analysis::Analysis, model::Scope, rules::Severity, views::verdict::VerdictView};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The recording, or - for standard input
-    bundle: PathBuf,
-
     #[command(flatten)]
-    output: OutputFlags<TextOrJson>,
+    files: BundleFlags<TextOrJson>,
 
     /// Exit with status 1 if a finding is this severe, or worse
     #[arg(long, value_name = "SEVERITY")]
@@ -27,8 +21,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<Gate> {
-    let (destination, format) = arguments.output.choose(&arguments.bundle)?;
-    let analysis = Analysis::new(input::open_bundle(&arguments.bundle)?.recording, &arguments.scope)?;
+    let (bundle, destination, format) = arguments.files.open()?;
+    let analysis = Analysis::new(bundle.recording, &arguments.scope)?;
     let verdict = VerdictView::new(&analysis);
     match format.unwrap_or(TextOrJson::Text) {
         TextOrJson::Text => destination.write(verdict.text())?,

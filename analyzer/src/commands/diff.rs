@@ -10,8 +10,7 @@ use super::{
     flags::OutputFlags,
     input,
     output::{Destination, json, say},
-    trace,
-    trace::Content,
+    trace::{self, Content},
 };
 use crate::{
     analysis::Analysis,

@@ -1,29 +1,23 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::{
-    flags::{OutputFlags, TextOrJson},
-    input,
+    flags::{BundleFlags, TextOrJson},
     output::{json, warn_of_model},
 };
 use crate::{analysis::Analysis, model::Scope, views::disks::Disks};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The recording, or - for standard input
-    bundle: PathBuf,
-
     #[command(flatten)]
-    output: OutputFlags<TextOrJson>,
+    files: BundleFlags<TextOrJson>,
 
     #[command(flatten)]
     scope: Scope,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let (destination, format) = arguments.output.choose(&arguments.bundle)?;
-    let analysis = Analysis::new(input::open_bundle(&arguments.bundle)?.recording, &arguments.scope)?;
+    let (bundle, destination, format) = arguments.files.open()?;
+    let analysis = Analysis::new(bundle.recording, &arguments.scope)?;
     let disks = Disks::new(&analysis)?;
     match format.unwrap_or(TextOrJson::Text) {
         TextOrJson::Text => destination.write(disks.text())?,

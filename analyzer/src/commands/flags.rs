@@ -1,10 +1,13 @@
-//! The flags for the output, which several commands share.
+//! The flags for the input and the output, which several commands share.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::output::Destination;
+use super::{
+    input::{Bundle, open_bundle},
+    output::Destination,
+};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum TextOrJson {
@@ -33,5 +36,22 @@ impl<Format: clap::ValueEnum + Send + Sync> OutputFlags<Format> {
     pub fn choose(&self, input: &Path) -> Result<(Destination<'_>, Option<Format>)> {
         let path = self.output.as_deref();
         Ok((Destination::new(path, input)?, chosen_format(self.format.clone(), path)))
+    }
+}
+
+// What most commands take: one recording, and where its result goes.
+#[derive(clap::Args)]
+pub struct BundleFlags<Format: clap::ValueEnum + Send + Sync + 'static> {
+    /// The recording, or - for standard input
+    pub bundle: PathBuf,
+
+    #[command(flatten)]
+    output: OutputFlags<Format>,
+}
+
+impl<Format: clap::ValueEnum + Send + Sync> BundleFlags<Format> {
+    pub fn open(&self) -> Result<(Bundle, Destination<'_>, Option<Format>)> {
+        let (destination, format) = self.output.choose(&self.bundle)?;
+        Ok((open_bundle(&self.bundle)?, destination, format))
     }
 }

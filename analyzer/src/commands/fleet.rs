@@ -16,8 +16,7 @@ use super::{
 };
 use crate::{
     analysis::Analysis,
-    fleet,
-    fleet::Node,
+    fleet::{self, Node},
     format::percent_encoded,
     model::Scope,
     rules::Severity,

@@ -1,10 +1,7 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::{
-    flags::{OutputFlags, TextOrJson},
-    input,
+    flags::{BundleFlags, TextOrJson},
     output::json,
 };
 use crate::{
@@ -15,19 +12,15 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The recording, or - for standard input
-    bundle: PathBuf,
-
     #[command(flatten)]
-    output: OutputFlags<TextOrJson>,
+    files: BundleFlags<TextOrJson>,
 
     #[command(flatten)]
     time: TimeFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let (destination, format) = arguments.output.choose(&arguments.bundle)?;
-    let bundle = input::open_bundle(&arguments.bundle)?;
+    let (bundle, destination, format) = arguments.files.open()?;
     let model = Model::load(bundle.recording, &Scope { time: arguments.time, ..Scope::default() })?;
     let info = Info::new(&model, bundle.size_bytes);
     match format {

@@ -8,14 +8,13 @@ mod segments;
 use std::{
     cell::RefCell,
     fs::File,
-    io,
-    io::{Read, Seek},
+    io::{self, Read, Seek},
     path::Path,
     rc::Rc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use parsers::{upstream_csv, upstream_csv::Snapshot};
+use parsers::upstream_csv::{self, Snapshot};
 use schema::bundle::{Error, Reader};
 
 use self::parts::{Joined, Origin, Part};

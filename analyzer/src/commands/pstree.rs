@@ -1,10 +1,7 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::{
-    flags::{OutputFlags, TextOrJson},
-    input,
+    flags::{BundleFlags, TextOrJson},
     output::{json, say, warn_of_model},
 };
 use crate::{
@@ -17,11 +14,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The recording, or - for standard input
-    bundle: PathBuf,
-
     #[command(flatten)]
-    output: OutputFlags<TextOrJson>,
+    files: BundleFlags<TextOrJson>,
 
     /// Also show this process and its descendants
     #[arg(long, value_name = "PID|NAME|REGEX")]
@@ -40,8 +34,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let (destination, format) = arguments.output.choose(&arguments.bundle)?;
-    let model = Model::load(input::open_bundle(&arguments.bundle)?.recording, &arguments.scope)?;
+    let (bundle, destination, format) = arguments.files.open()?;
+    let model = Model::load(bundle.recording, &arguments.scope)?;
     let shows_host = arguments.all || arguments.search.is_some();
     let mut shown = model
         .selection

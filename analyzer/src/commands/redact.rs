@@ -1,6 +1,5 @@
 use std::{
-    io,
-    io::BufWriter,
+    io::{self, BufWriter},
     path::{Path, PathBuf},
 };
 

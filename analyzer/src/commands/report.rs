@@ -6,8 +6,7 @@ use schema::host::printable;
 use super::{
     Gate,
     flags::chosen_format,
-    input,
-    input::Input,
+    input::{self, Input},
     output::{Destination, json, say, warn_of},
     trace,
 };

@@ -1,26 +1,24 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 use language::Language;
 
 use super::{
-    flags::OutputFlags,
-    input,
+    flags::BundleFlags,
     output::{json, warn_of},
 };
 use crate::{
     model::Hardware,
     replay::times::TimeFlags,
-    views::{info::host_name, picture::Picture, topology, topology::Drawing},
+    views::{
+        info::host_name,
+        picture::Picture,
+        topology::{self, Drawing},
+    },
 };
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The recording, or - for standard input
-    bundle: PathBuf,
-
     #[command(flatten)]
-    output: OutputFlags<Format>,
+    files: BundleFlags<Format>,
 
     #[command(flatten)]
     time: TimeFlags,
@@ -35,8 +33,8 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let (destination, format) = arguments.output.choose(&arguments.bundle)?;
-    let recording = input::open_bundle(&arguments.bundle)?.recording;
+    let (bundle, destination, format) = arguments.files.open()?;
+    let recording = bundle.recording;
     let Hardware { machine, devices, .. } = Hardware::load(&recording, arguments.time.window(&recording)?.to_us)?;
     warn_of(&devices.warnings);
     let drawing = || Drawing::new(&host_name(&recording), &machine, &devices);

@@ -1,7 +1,6 @@
 use std::{
     fs::File,
-    io,
-    io::{Cursor, ErrorKind, Read},
+    io::{self, Cursor, ErrorKind, Read},
     path::{Path, PathBuf},
 };
 

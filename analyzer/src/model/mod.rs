@@ -45,8 +45,14 @@ use crate::{
     format::seconds,
     ids::{ProcessIndex, ThreadIndex},
     replay::{
-        counters, facts::HostFacts, process_facts::ProcessFacts, recording::Recording, threads::ThreadReplay,
-        times::TimeFlags, tool_runs, tool_runs::Place, window::Window,
+        counters,
+        facts::HostFacts,
+        process_facts::ProcessFacts,
+        recording::Recording,
+        threads::ThreadReplay,
+        times::TimeFlags,
+        tool_runs::{self, Place},
+        window::Window,
     },
 };
 

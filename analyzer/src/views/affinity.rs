@@ -5,7 +5,11 @@ use parsers::upstream_csv::{Row, Snapshot};
 use schema::host::{CpuId, CpuSet, DeviceId, NodeId, Role, printable};
 use serde::Serialize;
 
-use super::{ranks, ranks::RankRow, table::Table, thread_row::ThreadRow};
+use super::{
+    ranks::{self, RankRow},
+    table::Table,
+    thread_row::ThreadRow,
+};
 use crate::{
     format::{csv_text, or_dash, pct},
     model::{

@@ -7,7 +7,11 @@ use schema::{
 };
 use serde::Serialize;
 
-use super::{ranks, ranks::RankRow, table::Table, thread_row::ThreadRow};
+use super::{
+    ranks::{self, RankRow},
+    table::Table,
+    thread_row::ThreadRow,
+};
 use crate::{
     format::{or_dash, pct, rounded, shortened},
     ids::{ProcessIndex, ThreadIndex},

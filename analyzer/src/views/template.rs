@@ -19,7 +19,7 @@ pub fn render(template: &str, style: &str, page: &impl Serialize) -> Result<Stri
     add_translation(&mut environment);
     // The names' ending turns escaping on.
     environment.add_template("plain.html", include_str!("plain.html"))?;
-    environment.add_template("before_after.html", include_str!("before_after.html"))?;
+
     environment.add_template("prose.html", include_str!("prose.html"))?;
     Ok(environment.render_named_str("page.html", template, Serde(page))?)
 }

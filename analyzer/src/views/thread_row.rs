@@ -7,8 +7,7 @@ use schema::{
 use serde::Serialize;
 
 use crate::{
-    format,
-    format::{rounded, seconds},
+    format::{self, rounded, seconds},
     ids::ThreadIndex,
     model::Model,
 };

@@ -2,10 +2,7 @@
 
 use std::fmt::Display;
 
-use parsers::{
-    vendor,
-    vendor::{GpuProcesses, GpuQuery, NpuInfo, NpuKeyValues, NpuMapping, NpuProcess, Parsed, Topology},
-};
+use parsers::vendor::{self, GpuProcesses, GpuQuery, NpuInfo, NpuKeyValues, NpuMapping, NpuProcess, Parsed, Topology};
 use schema::host::{count_of, printable};
 
 use super::table::Table;

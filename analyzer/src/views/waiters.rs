@@ -8,8 +8,7 @@ use serde::Serialize;
 
 use super::{table::Table, thread_row::ThreadRow};
 use crate::{
-    format,
-    format::{or_dash, pct, rounded, shortened},
+    format::{self, or_dash, pct, rounded, shortened},
     ids::ThreadIndex,
     model::{Model, activity::share_pct, selection::ProcessSet},
 };

@@ -125,7 +125,8 @@ pub struct ProcessFact {
 }
 
 /// Why a process is recorded in detail. It is stored by name, as a process fact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Detail {
     /// It is the wrapped command.
     Command,
@@ -146,15 +147,7 @@ pub enum Detail {
 impl Detail {
     /// Its stored form.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Command => "command",
-            Self::Named => "named",
-            Self::Device => "device",
-            Self::ThreadName => "thread-name",
-            Self::Descendant => "descendant",
-            Self::ToolOutput => "tool-output",
-            Self::Busy => "busy",
-        }
+        self.into()
     }
 
     /// Whether the process counts as part of a job.

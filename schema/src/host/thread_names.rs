@@ -3,7 +3,8 @@
 //! The recorder uses it to find jobs and key threads, the analyzer to give roles.
 
 /// What a thread does for a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Role {
     /// The main thread of a rank, which issues operators.
     Main,
@@ -28,15 +29,7 @@ impl Role {
 
     /// Its name in flags, JSON and tables.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Main => "main",
-            Self::Dispatch => "dispatch",
-            Self::Release => "release",
-            Self::DriverQueue => "driver-queue",
-            Self::Communication => "communication",
-            Self::Loader => "loader",
-            Self::System => "system",
-        }
+        self.into()
     }
 }
 

@@ -282,8 +282,8 @@ fn long_work_shows_progress_on_a_terminal_and_nowhere_else() {
     let mut shown = String::new();
     // A terminal that has been closed reads as an error.
     let _ = screen.read_to_string(&mut shown);
-    assert!(shown.starts_with("\r\x1b[Kanalyzer: pass 1, threads: "), "{shown:?}");
-    assert!(shown.contains("%\r\x1b[Kanalyzer: this host is simulated"), "{shown:?}");
+    assert!(shown.starts_with("analyzer: pass 1, threads: "), "{shown:?}");
+    assert!(shown.contains(" \r\x1b[2Kanalyzer: this host is simulated"), "{shown:?}");
 }
 
 fn open_terminal() -> (File, File) {

@@ -7,8 +7,7 @@ use language::joined;
 use schema::host::shell_quoted;
 
 use super::{
-    fetch,
-    fetch::{BUNDLE, LOG, RECORDER, STATUS},
+    fetch::{self, BUNDLE, LOG, RECORDER, STATUS},
     manifest::{Entry, State},
     recorders::Recorders,
     ssh::{Shell, Ssh},

@@ -3,8 +3,7 @@
 
 use std::{
     cell::RefCell,
-    io,
-    io::{Read, Seek, SeekFrom, Write},
+    io::{self, Read, Seek, SeekFrom, Write},
     rc::Rc,
 };
 

@@ -1,9 +1,6 @@
 //! Recorded runs of the vendor tools, turned into tables, or into warnings that give cause and remedy.
 
-use parsers::{
-    vendor,
-    vendor::{Parsed, Table, VendorError},
-};
+use parsers::vendor::{self, Parsed, Table, VendorError};
 use schema::{
     bundle::{ToolOutcome, ToolRun},
     host::{format_duration_us, printable},

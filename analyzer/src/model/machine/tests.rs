@@ -147,8 +147,8 @@ fn pci_locality_is_never_invented() {
     let place = |pci: &PciDevice| format!("{} {:?} {}", pci.bus_id, pci.node, spelled(pci.local_cpus.as_slice()));
     let expected = [
         "0000:00:09.0 None ",
-        "0000:01:00.0 Some(1) 2-3",
-        "0000:02:00.0 Some(0) 0-1",
+        "0000:01:00.0 Some(NodeId(1)) 2-3",
+        "0000:02:00.0 Some(NodeId(0)) 0-1",
         "0000:03:00.0 None ",
         "10000:00:02.0 None ",
     ];

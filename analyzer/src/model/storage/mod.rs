@@ -11,10 +11,7 @@ use std::collections::BTreeMap;
 
 use schema::{
     bundle::Error,
-    host::{
-        disks,
-        disks::{DiskMap, FsKind, Mount},
-    },
+    host::disks::{self, DiskMap, FsKind, Mount},
 };
 use serde::Serialize;
 

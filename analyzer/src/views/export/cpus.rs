@@ -3,22 +3,13 @@
 use std::io::Write;
 
 use anyhow::Result;
-use schema::{
-    bundle::CounterStream,
-    host::{CpuId, NodeId},
-};
+use schema::host::{CpuId, NodeId};
 
 use super::{
     Export,
-    batches::{
-        Batches, Getter,
-        Getter::{Real, Whole},
-    },
+    batches::Getter::{self, Real, Whole},
 };
-use crate::{
-    format::rounded,
-    replay::{counters, counters::CpuTicks},
-};
+use crate::{format::rounded, replay::counters::CpuTicks};
 
 struct Row {
     cpu: CpuId,
@@ -47,19 +38,8 @@ const COLUMNS: &[Getter<Row>] = &[
 ];
 
 pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {
-    let mut batches = Batches::new(export, COLUMNS, output)?;
-    counters::for_each_pair(
-        &export.model.recording.reader,
-        CounterStream::Host,
-        export.model.window,
-        |before, after| {
-            CpuTicks::between(before, after).into_iter().try_for_each(|(cpu, ticks)| {
-                batches.push(
-                    (before.at_us, after.at_us),
-                    Row { cpu, node: export.model.hardware.machine.cpu(cpu).and_then(|cpu| cpu.node), ticks },
-                )
-            })
-        },
-    )?;
-    batches.finish()
+    let row = |(cpu, ticks)| Row { cpu, node: export.model.hardware.machine.cpu(cpu).and_then(|cpu| cpu.node), ticks };
+    export.write_host_table(COLUMNS, output, |before, after| {
+        CpuTicks::between(before, after).into_iter().map(row).collect()
+    })
 }

@@ -3,21 +3,18 @@
 use std::io::Write;
 
 use anyhow::Result;
-use schema::{
-    bundle::{CounterStream, keys},
-    host::printable,
-};
+use schema::{bundle::keys, host::printable};
 
 use super::{
     Export,
     batches::{
-        Batches,
-        Getter::{self, Real, Text, Whole},
+        Getter,
+        Getter::{Real, Text, Whole},
     },
 };
 use crate::{
     format::rounded,
-    replay::counters::{self, DiskWork},
+    replay::{counters, counters::DiskWork},
 };
 
 struct Row {
@@ -44,19 +41,9 @@ const COLUMNS: &[Getter<Row>] = &[
 ];
 
 pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {
-    let mut batches = Batches::new(export, COLUMNS, output)?;
-    counters::for_each_pair(
-        &export.model.recording.reader,
-        CounterStream::Host,
-        export.model.window,
-        |before, after| {
-            let length_ms = (after.at_us - before.at_us) as f64 / 1000.0;
-            let disks = counters::row_pairs(before, after, keys::host::DISK);
-            let mut rows = disks.filter_map(|(name, was, now)| {
-                Some(Row { name: printable(name), work: DiskWork::between(was, now)?, length_ms })
-            });
-            rows.try_for_each(|row| batches.push((before.at_us, after.at_us), row))
-        },
-    )?;
-    batches.finish()
+    export.write_host_table(COLUMNS, output, |before, after| {
+        let length_ms = (after.at_us - before.at_us) as f64 / 1000.0;
+        let row = |(name, was, now)| Some(Row { name: printable(name), work: DiskWork::between(was, now)?, length_ms });
+        counters::row_pairs(before, after, keys::host::DISK).filter_map(row).collect()
+    })
 }

@@ -8,9 +8,11 @@ mod threads;
 use std::io::Write;
 
 use anyhow::Result;
+use schema::bundle::{CounterSample, CounterStream};
 
 pub use self::batches::FileFormat;
-use crate::model::Model;
+use self::batches::{Batches, Getter};
+use crate::{model::Model, replay::counters};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum TableName {
@@ -39,6 +41,25 @@ pub struct Export<'a> {
 }
 
 impl Export<'_> {
+    /// A table with rows for each two neighbouring samples of the host's counters.
+    fn write_host_table<Row>(
+        &self,
+        columns: &'static [Getter<Row>],
+        output: &mut dyn Write,
+        rows: impl Fn(&CounterSample, &CounterSample) -> Vec<Row>,
+    ) -> Result<usize> {
+        let mut batches = Batches::new(self, columns, output)?;
+        counters::for_each_pair(
+            &self.model.recording.reader,
+            CounterStream::Host,
+            self.model.window,
+            |before, after| {
+                rows(before, after).into_iter().try_for_each(|row| batches.push((before.at_us, after.at_us), row))
+            },
+        )?;
+        batches.finish()
+    }
+
     /// Gives the number of rows.
     pub fn write(&self, table: TableName, output: &mut dyn Write) -> Result<usize> {
         match table {

@@ -14,10 +14,7 @@ use super::{
 use crate::{
     format::{or_dash, pct},
     rules::Severity,
-    views::{
-        heatmap::scale::{embers, ink_on},
-        template,
-    },
+    views::{heatmap::scale::embers, template, topology::ink_on},
 };
 
 /// The scale is the same on every page, so that a healthy fleet looks it.

@@ -3,9 +3,10 @@
 use super::{
     Heatmap,
     cpu_time::draw_node_labels,
-    scale::{Scale, ink_on, viridis},
+    scale::{Scale, viridis},
     sheet::{Sheet, Style},
 };
+use crate::views::topology::ink_on;
 
 const CPUS_PER_ROW: usize = 32;
 const LEFT_PX: i32 = 120;

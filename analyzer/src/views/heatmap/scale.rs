@@ -72,8 +72,3 @@ pub fn embers(share: f64) -> RGBColor {
     let mix = |from: f64, to: f64| (from + (to - from) * share) as u8;
     RGBColor(mix(240.0, 70.0), mix(140.0, 8.0), mix(20.0, 0.0))
 }
-
-pub fn ink_on(RGBColor(red, green, blue): RGBColor) -> RGBColor {
-    let lightness = 0.3 * f64::from(red) + 0.6 * f64::from(green) + 0.1 * f64::from(blue);
-    if lightness > 120.0 { BLACK } else { WHITE }
-}

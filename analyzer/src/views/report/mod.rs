@@ -19,8 +19,13 @@ use serde::Serialize;
 
 pub use self::{markdown::snapshot_markdown, page::snapshot_html};
 use super::{
-    aligned::AlignedTrace, info::Info, marks::MarksView, ranks, ranks::RankRow, table::Table, verdict::VerdictView,
-    waiters, waiters::Waiter,
+    aligned::AlignedTrace,
+    info::Info,
+    marks::MarksView,
+    ranks::{self, RankRow},
+    table::Table,
+    verdict::VerdictView,
+    waiters::{self, Waiter},
 };
 use crate::{
     analysis::Analysis,

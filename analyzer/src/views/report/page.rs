@@ -18,8 +18,7 @@ use crate::{
     replay::window::Window,
     views::{
         affinity::Affinity,
-        heatmap,
-        heatmap::{Heatmap, Kind},
+        heatmap::{self, Heatmap, Kind},
         marks,
         picture::Picture,
         ranks,

@@ -2,10 +2,7 @@
 
 use schema::host::{DeviceId, NodeId, format_bytes};
 
-use super::{
-    wording,
-    wording::{binary_size, grouped, present_parts},
-};
+use super::wording::{self, binary_size, grouped, present_parts};
 use crate::model::{
     devices::{Device, Devices, Listing},
     machine::{Disk, Machine, Nic},

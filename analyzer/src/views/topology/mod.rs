@@ -19,3 +19,5 @@ pub use canvas::Spot;
 pub use drawing::Drawing;
 pub use json::json;
 pub use text::text;
+
+pub use self::palette::ink_on;

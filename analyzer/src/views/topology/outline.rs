@@ -3,10 +3,8 @@
 use schema::host::{CpuSet, DeviceId, IdSet};
 
 use super::{
-    attachments,
-    attachments::Attachment,
-    wording,
-    wording::{binary_size, grouped, numbered, present_parts},
+    attachments::{self, Attachment},
+    wording::{self, binary_size, grouped, numbered, present_parts},
 };
 use crate::model::{
     devices::{Devices, IdSource},

@@ -9,40 +9,30 @@ use serde::Serialize;
 use super::{Source, kernel_label};
 use crate::{
     comparison::{
-        Direction, FindingStatus,
+        Direction,
         traces::{TraceChange, TraceComparison, TraceMeasure},
     },
-    format::{pct, wrapped},
+    format::pct,
     model::trace::{DeviceTrace, Trace, duration, speed},
     rules::Verdict,
-    views::{before_after, table::Table, template, verdict::FindingView},
+    views::{
+        before_after::{Bars, Sections, Summary},
+        table::Table,
+        verdict::FindingView,
+    },
 };
 
 const KERNEL_CHARS: usize = 48;
 
 #[derive(Serialize)]
 pub struct TraceDiff {
-    verdict: String,
-    regression: bool,
-    improvement: bool,
+    #[serde(flatten)]
+    summary: Summary,
     before: Source,
     after: Source,
-    resolved: Vec<FindingRow>,
-    new: Vec<FindingRow>,
-    remaining: Vec<FindingRow>,
-    unchecked: Vec<FindingRow>,
+
     changes: Vec<ChangeRow>,
     different_work: Vec<String>,
-    only_before: Vec<String>,
-    only_after: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct FindingRow {
-    #[serde(flatten)]
-    finding: FindingView,
-    was: Option<FindingView>,
-    regression: bool,
 }
 
 #[derive(Serialize)]
@@ -59,76 +49,37 @@ struct ChangeRow {
     regression: bool,
 }
 
-#[derive(Serialize)]
-struct Page<'a> {
-    diff: &'a TraceDiff,
-    sources: [(&'static str, &'a str, &'a [String]); 2],
-    /// Heading, title, summary and tone.
-    findings: Vec<(&'static str, String, &'a str, Direction)>,
-    /// Cells, tone and the two bars' widths in percent.
-    rows: Vec<([String; 5], Direction, [f64; 2])>,
-    remarks: Vec<String>,
-}
-
 impl TraceDiff {
     pub fn new(before: &Trace, after: &Trace, comparison: &TraceComparison) -> Self {
-        let rows = |status: FindingStatus| {
-            let row = || {
-                let mut was = finding_of(before);
-                let finding = finding_of(after).or_else(|| was.take())?;
-                Some(FindingRow { finding, was, regression: comparison.is_finding_regression })
-            };
-            Vec::from_iter((comparison.status == Some(status)).then(row).flatten())
-        };
         let labels = |devices: &[&DeviceTrace]| devices.iter().map(|device| device.label()).collect();
-        let (regression, improvement) = (comparison.has_regression(), comparison.has_improvement());
-        let outcome = match before_after::outcome(regression, improvement) {
+        let mut summary = Summary {
+            regression: comparison.has_regression(),
+            improvement: comparison.has_improvement(),
+            only_before: labels(&comparison.gone),
+            only_after: labels(&comparison.added),
+            ..Summary::default()
+        };
+        if let Some(status) = comparison.status {
+            let views =
+                [before, after].map(|trace| Verdict::of_trace(trace).findings.first().map(FindingView::of_trace));
+            summary.add_finding(status, views, comparison.is_finding_regression);
+        }
+        let outcome = match summary.outcome() {
             Some(word) => word,
             _ if comparison.changes.is_empty() => t_str!("No device is in both traces"),
             _ => t_str!("No change large enough to matter"),
         };
         let changes: Vec<ChangeRow> = comparison.changes.iter().map(ChangeRow::new).collect();
         let moved = changes.iter().filter(|row| row.decisive && row.change != Direction::Same);
-        let verdict = match moved.min_by_key(|row| row.change) {
+        summary.verdict = match moved.min_by_key(|row| row.change) {
             Some(row) => t!("{outcome}: {counts}.", outcome, counts = row.phrase()),
             None => t!("{statement}.", statement = outcome),
         };
-        Self {
-            verdict,
-            regression,
-            improvement,
-            before: Source::new(before),
-            after: Source::new(after),
-            resolved: rows(FindingStatus::Resolved),
-            new: rows(FindingStatus::New),
-            remaining: rows(FindingStatus::Remaining),
-            unchecked: rows(FindingStatus::Unchecked),
-            changes,
-            different_work: labels(&comparison.unlike),
-            only_before: labels(&comparison.gone),
-            only_after: labels(&comparison.added),
-        }
+        let different_work = labels(&comparison.unlike);
+        Self { summary, before: Source::new(before), after: Source::new(after), changes, different_work }
     }
 
-    fn findings(&self) -> Vec<(&'static str, String, &str, Direction)> {
-        let groups = [
-            (t_str!("New"), &self.new, Direction::Same),
-            (t_str!("Resolved"), &self.resolved, Direction::Better),
-            (t_str!("Remaining"), &self.remaining, Direction::Same),
-            (t_str!("Not checked in the other trace"), &self.unchecked, Direction::Same),
-        ];
-        let cards = groups.into_iter().filter_map(|(heading, rows, tone)| {
-            let FindingRow { finding, was, regression } = rows.first()?;
-            let was = was.as_ref().and_then(|was| Some(t!("before: {was}", was = was.cost.as_ref()?)));
-            let remark =
-                finding.cost.clone().into_iter().chain(was).reduce(|one, other| t!("{one}; {other}", one, other));
-            let title = finding.title(remark);
-            Some((heading, title, &*finding.summary, if *regression { Direction::Worse } else { tone }))
-        });
-        cards.collect()
-    }
-
-    fn remarks(&self) -> Vec<String> {
+    fn sections(&self) -> Sections<'_> {
         let has_pace = self.changes.iter().any(|row| row.measure == TraceMeasure::KernelsPerS);
         let remarks = [
             has_pace.then(|| t!("Where both traces run the same kernels, throughput in kernels a second decides.")),
@@ -139,38 +90,29 @@ impl TraceDiff {
                 )
             }),
         ];
-        remarks.into_iter().flatten().chain(before_after::unmatched(&self.only_before, &self.only_after)).collect()
+        Sections {
+            summary: &self.summary,
+            sources: [&self.before, &self.after].map(|side| (&*side.line, &*side.warnings)),
+            unchecked_title: t_str!("Not checked in the other trace"),
+            spans: None,
+            settings: None,
+            remarks: remarks.into_iter().flatten().chain(self.summary.unmatched()).collect(),
+        }
     }
 
     pub fn text(&self) -> String {
-        let mut text = before_after::head_text(&self.verdict, &self.before.line, &self.after.line);
-        for (heading, title, summary, _) in self.findings() {
-            text += &format!("\n{heading}\n  {title}\n{}", wrapped(summary, "    ", "    "));
-        }
-        let mut table =
-            Table::new(&[t_str!("DEVICE"), t_str!("MEASURE"), t_str!(">BEFORE"), t_str!(">AFTER"), t_str!("CHANGE")]);
+        let mut table = headings();
         let is_shown = |row: &&ChangeRow| row.kernel.is_none() || row.change != Direction::Same;
         self.changes.iter().filter(is_shown).for_each(|row| table.row(row.cells()));
-        if !self.changes.is_empty() {
-            text += &format!("\n{}\n{table}", t_str!("Measures"));
-        }
-        text + "\n" + &before_after::remarks_text(&self.remarks())
+        self.sections().text((!self.changes.is_empty()).then(|| table.to_string()))
     }
 
     pub fn html(&self) -> Result<String> {
         let row = |row: &ChangeRow| {
             let full = if row.is_share() { 100.0 } else { row.before.max(row.after).max(f64::MIN_POSITIVE) };
-            (row.cells(), row.change, before_after::bars(row.before, row.after, full))
+            Bars::new(row.cells(), row.change, [row.before, row.after], full)
         };
-        let page = Page {
-            diff: self,
-            sources: [(t_str!("Before"), &self.before), (t_str!("After"), &self.after)]
-                .map(|(title, side)| (title, &*side.line, &*side.warnings)),
-            findings: self.findings(),
-            rows: self.changes.iter().map(row).collect(),
-            remarks: self.remarks(),
-        };
-        template::render(include_str!("diff.html"), template::PLAIN_STYLE, &page)
+        self.sections().html("pinscope diff", headings(), self.changes.iter().map(row))
     }
 }
 
@@ -245,6 +187,6 @@ impl ChangeRow {
     }
 }
 
-fn finding_of(trace: &Trace) -> Option<FindingView> {
-    Verdict::of_trace(trace).findings.first().map(FindingView::of_trace)
+fn headings() -> Table {
+    Table::new(&[t_str!("DEVICE"), t_str!("MEASURE"), t_str!(">BEFORE"), t_str!(">AFTER"), t_str!("CHANGE")])
 }

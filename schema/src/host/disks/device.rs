@@ -11,8 +11,9 @@ use super::{
 const PAGE_BYTES: u32 = 4096;
 
 /// What a block device is made of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "kebab-case")]
 pub enum DeviceKind {
     /// Nothing that the kernel shows.
     Disk,
@@ -37,17 +38,7 @@ pub enum DeviceKind {
 impl DeviceKind {
     /// As in JSON.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Disk => "disk",
-            Self::Partition => "partition",
-            Self::Lvm => "lvm",
-            Self::Raid => "raid",
-            Self::Crypt => "crypt",
-            Self::Multipath => "multipath",
-            Self::Mapper => "mapper",
-            Self::Loop => "loop",
-            Self::Stacked => "stacked",
-        }
+        self.into()
     }
 }
 

@@ -11,8 +11,9 @@ const VIRTUAL_MAKES: &str = "QEMU*|VMware*|VBOX*|ORCL-VBOX*|Msft*|MSFT NVMe Acce
 const VIRTUAL_BUSES: &str = "virtio#|vbd-#|VMBUS*|vmbus*|MSFT1000*|pseudo_#";
 
 /// What holds the data, slowest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Media {
     /// A spinning disk.
     Hdd,
@@ -31,14 +32,7 @@ pub enum Media {
 impl Media {
     /// As in JSON.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Hdd => "hdd",
-            Self::Network => "network",
-            Self::Unknown => "unknown",
-            Self::Ssd => "ssd",
-            Self::Nvme => "nvme",
-            Self::Memory => "memory",
-        }
+        self.into()
     }
 
     /// `reported_rotation` is the drive's own answer, and `rotational_flag` the kernel's, which is 1 by default.
@@ -57,8 +51,9 @@ impl Media {
 }
 
 /// How a disk is connected.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Transport {
     /// NVMe on PCIe.
     Nvme,
@@ -100,19 +95,7 @@ pub(super) struct Connection<'a> {
 impl Transport {
     /// As in JSON.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Nvme => "nvme",
-            Self::Sata => "sata",
-            Self::Sas => "sas",
-            Self::Usb => "usb",
-            Self::Raid => "raid",
-            Self::Virtual => "virtual",
-            Self::Iscsi => "iscsi",
-            Self::FibreChannel => "fibre-channel",
-            Self::Network => "network",
-            Self::Memory => "memory",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 
     pub(super) fn of(connection: &Connection) -> Self {

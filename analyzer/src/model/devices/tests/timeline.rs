@@ -50,6 +50,7 @@ fn timeline(runs: &[ToolRun], from_s: u64, to_s: u64) -> DeviceTimeline {
 fn faults(timeline: &DeviceTimeline) -> Vec<String> {
     let describe = |fault: &DeviceFault| {
         let DeviceFault { device, kind, text, count, run_count, .. } = fault;
+        let device = device.map(u32::from);
         let (first_s, last_s) = (fault.first_us / SECOND_US, fault.last_us / SECOND_US);
         format!("{device:?} {kind:?} {first_s}-{last_s} {count}/{run_count} {}", text.split([';', ',']).next().unwrap())
     };
