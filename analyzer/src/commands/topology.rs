@@ -8,11 +8,7 @@ use super::{
 use crate::{
     model::Hardware,
     replay::times::TimeFlags,
-    views::{
-        info::host_name,
-        picture::Picture,
-        topology::{self, Drawing},
-    },
+    views::{info::host_name, topology, topology::Drawing},
 };
 
 #[derive(clap::Args)]
@@ -41,9 +37,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
     match format.unwrap_or(Format::Text) {
         Format::Text => destination.write(topology::text(&machine, &devices)),
         Format::Json => destination.write(json(&topology::json(&machine, &devices))?),
-        Format::Svg => destination.write(drawing().to_svg()?),
+        Format::Svg => destination.write(drawing().picture().to_svg()?),
         Format::Png => destination
             .refuse_terminal("PNG")
-            .and_then(|()| destination.write(Language::English.during(|| drawing().to_png())?)),
+            .and_then(|()| destination.write(Language::English.during(|| drawing().picture().to_png())?)),
     }
 }

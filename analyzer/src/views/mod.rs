@@ -10,6 +10,7 @@ pub mod export;
 pub mod fleet;
 pub mod heatmap;
 pub mod info;
+mod lettering;
 pub mod marks;
 pub mod picture;
 pub mod process_tree;

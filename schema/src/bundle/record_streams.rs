@@ -40,7 +40,7 @@ impl Record for Segment {
 }
 
 macro_rules! timed_record {
-    ($record:ty, $stream:ident, $limit:ident) => {
+    ($record:ty, $stream:ident, $limit:ident $(, $subject_limit:ident, |$it:ident| $subject:expr)?) => {
         impl Record for $record {
             const STREAM: Stream = Stream::$stream;
             const LIMIT: Limit = limits::$limit;
@@ -48,6 +48,14 @@ macro_rules! timed_record {
             fn at_us(&self) -> u64 {
                 self.at_us
             }
+            $(
+                const SUBJECT_LIMIT: Limit = limits::$subject_limit;
+
+                fn subject(&self) -> Option<(impl Hash, usize)> {
+                    let $it = self;
+                    Some($subject)
+                }
+            )?
         }
     };
 }
@@ -55,47 +63,13 @@ macro_rules! timed_record {
 timed_record!(Ending, Ending, RUNS);
 timed_record!(Notice, Notices, NOTICES);
 timed_record!(Mark, Marks, MARKS);
-
-impl Record for Fact {
-    const STREAM: Stream = Stream::HostFacts;
-    const LIMIT: Limit = limits::FACTS;
-    const SUBJECT_LIMIT: Limit = limits::HOST_FILES;
-
-    fn at_us(&self) -> u64 {
-        self.at_us
-    }
-
-    fn subject(&self) -> Option<(impl Hash, usize)> {
-        Some((&self.path, self.path.len() + value_bytes(&self.value)))
-    }
-}
-
-impl Record for ProcessFact {
-    const STREAM: Stream = Stream::ProcessFacts;
-    const LIMIT: Limit = limits::FACTS;
-    const SUBJECT_LIMIT: Limit = limits::PROCESS_FACTS;
-
-    fn at_us(&self) -> u64 {
-        self.at_us
-    }
-
-    fn subject(&self) -> Option<(impl Hash, usize)> {
-        Some(((self.process, &self.name), self.name.len() + value_bytes(&self.value)))
-    }
-}
-
-impl Record for ToolRun {
-    const STREAM: Stream = Stream::ToolRuns;
-    const SUBJECT_LIMIT: Limit = limits::COMMANDS;
-
-    fn at_us(&self) -> u64 {
-        self.at_us
-    }
-
-    fn subject(&self) -> Option<(impl Hash, usize)> {
-        Some((&self.argv, list_bytes(&self.argv) + self.path.len() + self.stdout.len() + self.stderr.len()))
-    }
-}
+timed_record!(Fact, HostFacts, FACTS, HOST_FILES, |fact| (&fact.path, fact.path.len() + value_bytes(&fact.value)));
+timed_record!(ProcessFact, ProcessFacts, FACTS, PROCESS_FACTS, |fact| {
+    ((fact.process, &fact.name), fact.name.len() + value_bytes(&fact.value))
+});
+timed_record!(ToolRun, ToolRuns, RUNS, COMMANDS, |run| {
+    (&run.argv, list_bytes(&run.argv) + run.path.len() + run.stdout.len() + run.stderr.len())
+});
 
 fn value_bytes(value: &FactValue) -> usize {
     match value {

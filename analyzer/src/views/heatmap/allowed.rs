@@ -4,9 +4,9 @@ use super::{
     Heatmap,
     cpu_time::draw_node_labels,
     scale::{Scale, viridis},
-    sheet::{Sheet, Style},
+    sheet::Sheet,
 };
-use crate::views::topology::ink_on;
+use crate::views::{picture::Style, topology::ink_on};
 
 const CPUS_PER_ROW: usize = 32;
 const LEFT_PX: i32 = 120;

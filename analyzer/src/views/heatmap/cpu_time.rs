@@ -5,10 +5,13 @@ use schema::host::CpuId;
 use super::{
     Heatmap, Kind,
     scale::{Scale, viridis},
-    sheet::{LINE_PX, MARGIN_PX, Sheet, Style},
+    sheet::{LINE_PX, MARGIN_PX, Sheet},
     time_plot::TimePlot,
 };
-use crate::model::timelines::{Bytes, CpuSeries, log_value};
+use crate::{
+    model::timelines::{Bytes, CpuSeries, log_value},
+    views::picture::Style,
+};
 
 const SPAN_PX: (i32, i32) = (160, 1090);
 const GROUP_GAP_PX: i32 = 6;

@@ -4,10 +4,10 @@ use super::{
     Heatmap,
     cpu_time::draw_node_labels,
     scale::Scale,
-    sheet::{LINE_PX, Sheet, Style},
+    sheet::{LINE_PX, Sheet},
     time_plot::TimePlot,
 };
-use crate::model::timelines::NO_DATA;
+use crate::{model::timelines::NO_DATA, views::picture::Style};
 
 const SPAN_PX: (i32, i32) = (180, 1090);
 const ROW_PX: i32 = 26;

@@ -3,7 +3,7 @@
 mod allowed;
 mod cpu_time;
 mod device_time;
-mod lettering;
+
 mod placement;
 pub(super) mod scale;
 mod sheet;
@@ -14,8 +14,8 @@ use anyhow::Result;
 use language::{Language, enumerated};
 use schema::host::{NodeId, format_duration_us, printable};
 
-use self::sheet::{Glyphs, Sheet};
-use super::info::host_name;
+use self::sheet::Sheet;
+use super::{info::host_name, picture::Glyphs};
 use crate::{
     analysis::Analysis,
     ids::ThreadIndex,

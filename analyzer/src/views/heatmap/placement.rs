@@ -8,12 +8,13 @@ use schema::host::{CpuSet, Role};
 use super::{
     Heatmap,
     scale::{NO_DATA_COLOUR, Scale, embers},
-    sheet::{LINE_PX, Sheet, Style},
+    sheet::{LINE_PX, Sheet},
     thread_time::{RowLabels, ThreadRow, finding_note, thread_rows},
 };
 use crate::{
     format::or_dash,
     model::timelines::{CpuSeries, Reason},
+    views::picture::Style,
 };
 
 /// Four key threads for each of sixteen devices, and some others.

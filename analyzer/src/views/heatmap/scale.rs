@@ -2,8 +2,8 @@
 
 use plotters::prelude::*;
 
-use super::sheet::{LINE_PX, MARGIN_PX, Sheet, Style};
-use crate::model::timelines::NO_DATA;
+use super::sheet::{LINE_PX, MARGIN_PX, Sheet};
+use crate::{model::timelines::NO_DATA, views::picture::Style};
 
 /// Viridis has no grey, so no data cannot be taken for a value.
 pub const NO_DATA_COLOUR: RGBColor = RGBColor(215, 215, 215);

@@ -2,57 +2,24 @@
 
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use plotters::{
-    coord::Shift,
-    prelude::*,
-    style::text_anchor::{HPos, Pos, VPos},
-};
+use plotters::style::{Color, RGBColor};
 use unicode_width::UnicodeWidthChar;
 
-use super::lettering;
-use crate::views::picture::{Drawn, FONT, Picture, has_glyph, with_known_glyphs};
+use crate::views::{
+    lettering,
+    lettering::{has_glyph, with_known_glyphs},
+    picture::{Glyphs, Label, Picture, Shape, Style, left_edge_px},
+};
 
 pub const MARGIN_PX: i32 = 16;
 pub const LINE_PX: i32 = 16;
-const INK: RGBColor = RGBColor(35, 40, 47);
 
 /// An SVG with more holds them as one bitmap, under text that stays text.
 const MAX_SVG_RECTANGLES: usize = 4000;
 
-/// Whose font will draw the text.
-#[derive(Clone, Copy)]
-pub enum Glyphs {
-    Embedded,
-    Viewers,
-}
-
-#[derive(Clone, Copy)]
-pub struct Style {
-    pub size_px: i32,
-    pub colour: RGBColor,
-    pub side: HPos,
-}
-
-impl Style {
-    pub const PLAIN: Self = Self { size_px: 14, colour: INK, side: HPos::Left };
-    pub const FAINT: Self = Self { colour: RGBColor(92, 99, 110), ..Self::PLAIN };
-
-    pub fn centred(self) -> Self {
-        Self { side: HPos::Center, ..self }
-    }
-
-    pub fn right(self) -> Self {
-        Self { side: HPos::Right, ..self }
-    }
-}
-
-/// The second corner is outside the rectangle.
-type Fill = ([(i32, i32); 2], RGBColor);
-type Label = (String, (i32, i32), Style);
-
 pub struct Sheet {
     glyphs: Glyphs,
-    fills: Vec<Fill>,
+    fills: Vec<Shape>,
     labels: Vec<Label>,
     pub right_px: i32,
     pub bottom_px: i32,
@@ -70,7 +37,7 @@ impl Sheet {
     pub fn fill(&mut self, (left_px, top_px): (i32, i32), (width_px, height_px): (i32, i32), colour: RGBColor) {
         if width_px > 0 && height_px > 0 {
             let (right_px, bottom_px) = (left_px + width_px, top_px + height_px);
-            self.fills.push(([(left_px, top_px), (right_px, bottom_px)], colour));
+            self.fills.push(([(left_px, top_px), (right_px, bottom_px)], colour.filled()));
             (self.right_px, self.bottom_px) = (self.right_px.max(right_px), self.bottom_px.max(bottom_px));
         }
     }
@@ -117,13 +84,9 @@ impl Sheet {
         }
     }
 
-    fn layers<'a>(&self, fills: &'a [Fill], labels: &'a [Label]) -> Layers<'a> {
-        Layers {
-            glyphs: self.glyphs,
-            size_px: ((self.right_px + MARGIN_PX) as u32, (self.bottom_px + MARGIN_PX) as u32),
-            fills,
-            labels,
-        }
+    fn layers<'a>(&self, shapes: &'a [Shape], labels: &'a [Label]) -> Picture<'a> {
+        let size_px = ((self.right_px + MARGIN_PX) as u32, (self.bottom_px + MARGIN_PX) as u32);
+        Picture { glyphs: self.glyphs, size_px, shapes, labels }
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {
@@ -142,42 +105,5 @@ impl Sheet {
             r#"<image width="{width}" height="{height}" style="image-rendering:pixelated" href="data:image/png;base64,{png}"/>"#
         );
         Ok(self.layers(&[], &self.labels).to_svg()?.replacen("<text", &format!("{image}\n<text"), 1))
-    }
-}
-
-fn left_edge_px(side: HPos, anchor_px: i32, width_px: i32) -> i32 {
-    match side {
-        HPos::Left => anchor_px,
-        HPos::Center => anchor_px - width_px / 2,
-        HPos::Right => anchor_px - width_px,
-    }
-}
-
-struct Layers<'a> {
-    glyphs: Glyphs,
-    size_px: (u32, u32),
-    fills: &'a [Fill],
-    labels: &'a [Label],
-}
-
-impl Picture for Layers<'_> {
-    fn size_px(&self) -> (u32, u32) {
-        self.size_px
-    }
-
-    fn draw<Backend: DrawingBackend>(&self, area: &DrawingArea<Backend, Shift>) -> Drawn<Backend> {
-        for (corners, colour) in self.fills {
-            area.draw(&Rectangle::new(*corners, colour.filled()))?;
-        }
-        for (text, at, Style { size_px, colour, side }) in self.labels {
-            if matches!(self.glyphs, Glyphs::Viewers) {
-                let style = (FONT, *size_px).into_font().color(colour).pos(Pos::new(*side, VPos::Center));
-                area.draw_text(text, &style, *at)?;
-            } else {
-                let left_px = left_edge_px(*side, at.0, lettering::width_px(text, *size_px));
-                lettering::draw(area, text, (left_px, at.1), *size_px, *colour)?;
-            }
-        }
-        Ok(())
     }
 }

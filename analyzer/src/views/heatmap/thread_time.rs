@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::{
     Heatmap,
     scale::Scale,
-    sheet::{LINE_PX, MARGIN_PX, Sheet, Style},
+    sheet::{LINE_PX, MARGIN_PX, Sheet},
     time_plot::TimePlot,
 };
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
         devices::Device,
         timelines::{Reason, ThreadSeries},
     },
+    views::picture::Style,
 };
 
 const MAX_ROWS: usize = 40;

@@ -6,12 +6,15 @@ use schema::host::format_duration_us;
 use super::{
     Heatmap,
     scale::{NO_DATA_COLOUR, Scale},
-    sheet::{LINE_PX, MARGIN_PX, Sheet, Style},
+    sheet::{LINE_PX, MARGIN_PX, Sheet},
 };
 use crate::{
     format::offset,
     model::timelines::{Bytes, Timelines},
-    views::marks::{MarkRow, mark_rows},
+    views::{
+        marks::{MarkRow, mark_rows},
+        picture::Style,
+    },
 };
 
 const GAP_COLOUR: RGBColor = RGBColor(213, 94, 0);

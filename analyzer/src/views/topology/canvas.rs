@@ -1,16 +1,12 @@
 //! Boxes and labels in pixels, laid out before the picture's height is known and painted afterwards.
 
-use plotters::{
-    coord::Shift,
-    prelude::*,
-    style::text_anchor::{HPos, Pos, VPos},
-};
+use plotters::{prelude::*, style::text_anchor::HPos};
 use schema::host::{CpuId, DeviceId, printable};
 use serde::Serialize;
 use unicode_width::UnicodeWidthChar;
 
 use super::palette;
-use crate::views::picture::{Drawn, FONT, register_font};
+use crate::views::picture::{FONT, Label, Shape, Style, register_font};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Rect {
@@ -71,21 +67,14 @@ impl Column {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Font {
-    /// Also the height of a line.
-    pub size_px: i32,
-    pub colour: RGBColor,
-}
-
 // Even sizes only: at odd ones, plotters sets full stops and commas a pixel too high.
-pub const TITLE: Font = Font { size_px: 26, colour: palette::INK };
-pub const HEADING: Font = Font { size_px: 18, colour: palette::INK };
-pub const BODY: Font = Font { size_px: 16, colour: palette::INK };
-pub const NOTE: Font = Font { size_px: 14, colour: palette::SOFT_INK };
-pub const DIGITS: Font = Font { size_px: 12, colour: palette::INK };
+pub const TITLE: Style = Style { size_px: 26, colour: palette::INK, side: HPos::Left };
+pub const HEADING: Style = Style { size_px: 18, colour: palette::INK, side: HPos::Left };
+pub const BODY: Style = Style { size_px: 16, colour: palette::INK, side: HPos::Left };
+pub const NOTE: Style = Style { size_px: 14, colour: palette::SOFT_INK, side: HPos::Left };
+pub const DIGITS: Style = Style { size_px: 12, colour: palette::INK, side: HPos::Left };
 
-impl Font {
+impl Style {
     /// In the analyzer's own font, which is wider than those that browsers pick for the SVG.
     pub fn width_of(self, text: &str) -> i32 {
         register_font();
@@ -111,41 +100,28 @@ impl Font {
 
 #[derive(Default)]
 pub struct Canvas {
-    /// A box's size is known only after its contents, so the last one is painted first.
-    boxes: Vec<(Rect, RGBColor, Option<RGBColor>)>,
-    labels: Vec<Label>,
+    pub shapes: Vec<Shape>,
+    pub labels: Vec<Label>,
     pub spots: Vec<Spot>,
 }
 
-struct Label {
-    text: String,
-    font: Font,
-    x: i32,
-    middle_y: i32,
-    anchor: HPos,
-}
-
 impl Canvas {
-    /// Adds a box behind everything that is there so far.
+    /// Adds a box behind everything that is there so far, since its size is known only after its contents.
     pub fn box_behind(&mut self, rect: Rect, fill: RGBColor, border: Option<RGBColor>) {
-        self.boxes.push((rect, fill, border));
+        let corners = [(rect.x, rect.y), (rect.x + rect.width, rect.y + rect.height)];
+        let styles = [fill.filled()].into_iter().chain(border.map(ShapeStyle::from));
+        self.shapes.splice(..0, styles.map(|style| (corners, style)));
     }
 
     /// One line, cut to the column's width. Returns its bottom.
-    pub fn line(&mut self, text: &str, font: Font, column: Column) -> i32 {
+    pub fn line(&mut self, text: &str, font: Style, column: Column) -> i32 {
         let text = font.fit(&printable(text), column.width);
-        self.labels.push(Label {
-            text,
-            font,
-            x: column.x,
-            middle_y: column.top + font.size_px / 2,
-            anchor: HPos::Left,
-        });
+        self.labels.push((text, (column.x, column.top + font.size_px / 2), font));
         column.top + font.size_px + 2
     }
 
     /// A list with commas, broken after them where it can be. Returns its bottom.
-    pub fn paragraph(&mut self, text: &str, font: Font, mut column: Column) -> i32 {
+    pub fn paragraph(&mut self, text: &str, font: Style, mut column: Column) -> i32 {
         let fits = |text: &str| font.width_of(text.trim_end()) <= column.width;
         let mut lines: Vec<String> = Vec::new();
         for phrase in text.split_inclusive(", ") {
@@ -164,10 +140,10 @@ impl Canvas {
     }
 
     /// A label in the middle of `rect`. One that is too wide is left out, since part of a number would mislead.
-    pub fn centred(&mut self, text: &str, font: Font, rect: Rect) {
+    pub fn centred(&mut self, text: &str, font: Style, rect: Rect) {
         if font.width_of(text) <= rect.width {
             let (x, middle_y) = (rect.x + rect.width / 2, rect.y + rect.height / 2);
-            self.labels.push(Label { text: printable(text), font, x, middle_y, anchor: HPos::Center });
+            self.labels.push((printable(text), (x, middle_y), font.centred()));
         }
     }
 
@@ -188,20 +164,5 @@ impl Canvas {
             (x, bottom) = (x + swatch_width + meaning_width + 24, y + ROW_HEIGHT);
         }
         bottom
-    }
-
-    pub fn paint<Backend: DrawingBackend>(&self, area: &DrawingArea<Backend, Shift>) -> Drawn<Backend> {
-        for (rect, fill, border) in self.boxes.iter().rev() {
-            let corners = [(rect.x, rect.y), (rect.x + rect.width, rect.y + rect.height)];
-            area.draw(&Rectangle::new(corners, fill.filled()))?;
-            if let Some(border) = border {
-                area.draw(&Rectangle::new(corners, border))?;
-            }
-        }
-        for label in self.labels.iter().filter(|label| !label.text.is_empty()) {
-            let style = (FONT, label.font.size_px).into_font().color(&label.font.colour);
-            area.draw_text(&label.text, &style.pos(Pos::new(label.anchor, VPos::Center)), (label.x, label.middle_y))?;
-        }
-        Ok(())
     }
 }

@@ -1,11 +1,11 @@
 //! The topology as a picture: packages that hold nodes, which hold cores and devices; then the matrices.
 
-use plotters::{coord::Shift, prelude::*};
+use plotters::style::RGBColor;
 use schema::host::printable;
 
 use super::{
     attachments::{Attachment, AttachmentKind},
-    canvas::{BODY, Canvas, Column, Font, HEADING, NOTE, Rect, Spot, Subject, TITLE},
+    canvas::{BODY, Canvas, Column, HEADING, NOTE, Rect, Spot, Subject, TITLE},
     core_grid::CoreGrid,
     cpu_summary,
     matrix::Matrix,
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     model::{devices::Devices, machine::Machine},
-    views::picture::{Drawn, Picture},
+    views::picture::{Glyphs, Picture, Style},
 };
 
 const WIDTH_PX: i32 = 1150;
@@ -43,6 +43,11 @@ impl Drawing {
         Self::with_title(None, machine, devices)
     }
 
+    pub fn picture(&self) -> Picture<'_> {
+        let size_px = (WIDTH_PX as u32, self.height_px as u32);
+        Picture { glyphs: Glyphs::Viewers, size_px, shapes: &self.canvas.shapes, labels: &self.canvas.labels }
+    }
+
     pub fn spots(&self) -> &[Spot] {
         &self.canvas.spots
     }
@@ -65,7 +70,7 @@ impl Drawing {
             .filter(|lines| !lines.is_empty())
             .map(|lines| t!("In each node with CPUs: {facts}", facts = lines.join("; ")));
         for line in outline.summary.iter().chain(&each_node) {
-            page.top = layout.canvas.paragraph(line, Font { colour: palette::SOFT_INK, ..BODY }, page) + 1;
+            page.top = layout.canvas.paragraph(line, Style { colour: palette::SOFT_INK, ..BODY }, page) + 1;
         }
         page.top += GAP;
 
@@ -80,16 +85,6 @@ impl Drawing {
             [Matrix::links(devices), Matrix::distances(machine)].into_iter().flatten().collect();
         let height_px = matrix_drawing::draw_all(&mut layout.canvas, &matrices, page);
         Self { canvas: layout.canvas, height_px }
-    }
-}
-
-impl Picture for Drawing {
-    fn size_px(&self) -> (u32, u32) {
-        (WIDTH_PX as u32, self.height_px as u32)
-    }
-
-    fn draw<Backend: DrawingBackend>(&self, area: &DrawingArea<Backend, Shift>) -> Drawn<Backend> {
-        self.canvas.paint(area)
     }
 }
 

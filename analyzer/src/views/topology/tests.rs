@@ -2,12 +2,9 @@ use schema::{bundle::Counters, host::NodeId};
 use serde_json::json;
 
 use super::{wording, *};
-use crate::{
-    model::{
-        devices::Devices,
-        machine::{Machine, sample::SampleHost},
-    },
-    views::picture::Picture,
+use crate::model::{
+    devices::Devices,
+    machine::{Machine, sample::SampleHost},
 };
 
 fn models(host: &SampleHost) -> (Machine, Devices) {
@@ -23,7 +20,7 @@ fn tree(host: &SampleHost) -> String {
 
 fn svg(name: &str, host: &SampleHost) -> String {
     let (machine, devices) = models(host);
-    Drawing::new(name, &machine, &devices).to_svg().unwrap()
+    Drawing::new(name, &machine, &devices).picture().to_svg().unwrap()
 }
 
 fn three_npus() -> SampleHost {
@@ -130,7 +127,7 @@ fn the_picture_names_every_cpu_and_device() {
 fn a_host_with_no_facts_still_has_views() {
     let (machine, devices) = models(&SampleHost::default());
     assert!(text(&machine, &devices).contains("CPUs unknown"));
-    assert!(Drawing::new("", &machine, &devices).to_png().unwrap().starts_with(b"\x89PNG"));
+    assert!(Drawing::new("", &machine, &devices).picture().to_png().unwrap().starts_with(b"\x89PNG"));
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! Text for bitmaps. plotters drops each glyph's side bearing, so that `cl` runs together as `d`.
 
-use ab_glyph::{Font, ScaleFont, point};
-use plotters::{coord::Shift, prelude::*};
+use std::sync::LazyLock;
 
-use crate::views::picture::{Drawn, face};
+use ab_glyph::{Font, FontRef, ScaleFont, point};
+use plotters::{coord::Shift, prelude::*};
 
 pub fn draw<Backend: DrawingBackend>(
     area: &DrawingArea<Backend, Shift>,
@@ -29,4 +29,21 @@ pub fn draw<Backend: DrawingBackend>(
 pub fn width_px(text: &str, size_px: i32) -> i32 {
     let Some(font) = face().map(|face| face.as_scaled(size_px as f32)) else { return 0 };
     text.chars().map(|c| font.h_advance(font.glyph_id(c))).sum::<f32>().ceil() as i32
+}
+
+pub type Drawn<Backend> = Result<(), DrawingAreaErrorKind<<Backend as DrawingBackend>::ErrorType>>;
+
+/// The embedded font.
+fn face() -> Option<&'static FontRef<'static>> {
+    static FACE: LazyLock<Option<FontRef>> = LazyLock::new(|| FontRef::try_from_slice(dejavu::sans::regular()).ok());
+    FACE.as_ref()
+}
+
+pub fn has_glyph(c: char) -> bool {
+    face().is_some_and(|face| face.glyph_id(c).0 != 0)
+}
+
+/// Spells as escapes what the embedded font would draw as empty boxes, such as Chinese.
+pub fn with_known_glyphs(text: &str) -> String {
+    text.chars().map(|c| if has_glyph(c) { c.to_string() } else { c.escape_unicode().to_string() }).collect()
 }
