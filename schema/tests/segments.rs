@@ -126,3 +126,20 @@ fn two_recordings_with_one_id_are_not_mixed() {
     let both = [segments().remove(0), store(other.take_blocks().unwrap())].concat();
     assert!(matches!(Reader::open(Cursor::new(both)), Err(Error::Mixed)));
 }
+
+#[test]
+fn each_segment_has_the_latest_source_of_its_steps() {
+    let mut encoder = Encoder::new(header());
+    let source = StepSource { id: 3, path: Some("/log".into()), writer_pids: vec![812], ..StepSource::default() };
+    encoder.update_step_source(StepSource { writer_pids: vec![], ..source.clone() });
+    encoder.update_step_source(source.clone());
+    let step =
+        |at_us| Step { at_us, source: 3, line_count: 1, counter: Some(at_us), value: Some(2.5), ..Step::default() };
+    let [first, second] = [0, 1].map(|second| {
+        tick(&mut encoder, second);
+        encoder.add_step(step(second));
+        store(encoder.end_segment(Ending::default()).unwrap())
+    });
+    assert_eq!(all::<StepSource>(&open(&[&second])), [source]);
+    assert_eq!(all::<Step>(&open(&[&first, &second])), [step(0), step(1)]);
+}

@@ -28,6 +28,8 @@ impl Stream {
     pub(super) const THREADS: Self = Self::new(7, "threads");
     pub(super) const MARKS: Self = Self::new(12, "marks");
     pub(super) const SEGMENT: Self = Self::new(13, "segment");
+    pub(super) const STEP_SOURCES: Self = Self::new(14, "step_sources");
+    pub(super) const STEPS: Self = Self::new(15, "steps");
 
     const fn new(id: u16, name: &'static str) -> Self {
         Self { id, name, version: 1 }
@@ -37,7 +39,7 @@ impl Stream {
     pub(super) fn with_id(id: u16) -> Option<Self> {
         let records = [Self::HEADER, Self::ENDING, Self::NOTICES, Self::MARKS, Self::HOST_FACTS, Self::PROCESS_FACTS];
         let counters = CounterStream::ALL.map(CounterStream::stream);
-        let others = [Self::TOOL_RUNS, Self::THREADS, Self::SEGMENT];
+        let others = [Self::TOOL_RUNS, Self::THREADS, Self::SEGMENT, Self::STEP_SOURCES, Self::STEPS];
         records.into_iter().chain(others).chain(counters).find(|stream| stream.id == id)
     }
 

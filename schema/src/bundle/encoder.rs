@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, mem::take, slice};
 
 use super::{
-    Block, CounterSample, CounterStream, Ending, Error, FactValue, Header, Mark, Notice, ProcessFact, Segment, Stream,
-    ThreadSample, ToolRun,
+    Block, CounterSample, CounterStream, Ending, Error, FactValue, Header, Mark, Notice, ProcessFact, Segment, Step,
+    StepSource, Stream, ThreadSample, ToolRun,
     counter_codec::{CounterColumns, CounterState},
     delta_stream::DeltaStream,
     fact_log::FactLog,
@@ -29,6 +29,9 @@ pub struct Encoder {
     tool_runs: ToolLog,
     notices: Vec<Notice>,
     marks: Vec<Mark>,
+    step_sources: BTreeMap<u32, StepSource>,
+    unwritten_step_sources: Vec<StepSource>,
+    steps: Vec<Step>,
     numbering: Numbering,
 }
 
@@ -46,6 +49,9 @@ impl Encoder {
             tool_runs: ToolLog::default(),
             notices: Vec::new(),
             marks: Vec::new(),
+            step_sources: BTreeMap::new(),
+            unwritten_step_sources: Vec::new(),
+            steps: Vec::new(),
             numbering: Numbering::default(),
         }
     }
@@ -83,6 +89,17 @@ impl Encoder {
     /// Adds a mark.
     pub fn add_mark(&mut self, mark: Mark) {
         self.marks.push(mark);
+    }
+
+    /// Adds a source of steps, or replaces the one with its id. Like a fact, it is stored again in each segment.
+    pub fn update_step_source(&mut self, source: StepSource) {
+        self.step_sources.insert(source.id, source.clone());
+        self.unwritten_step_sources.push(source);
+    }
+
+    /// Adds a step.
+    pub fn add_step(&mut self, step: Step) {
+        self.steps.push(step);
     }
 
     /// Makes the next block of each sampled stream a key, so that a gap left by dropped blocks ends there.
@@ -142,6 +159,7 @@ impl Encoder {
         if follows_segment || is_repeat_due && !starts_segment {
             self.facts_repeated_us = self.threads.last_us;
             self.facts.repeat_all();
+            self.unwritten_step_sources.extend(self.step_sources.values().cloned());
             self.add_facts(copies_if(starts_segment))?;
         }
         // Without its first block of threads, a recording of under a minute would have no sample at all.
@@ -153,6 +171,7 @@ impl Encoder {
         }
         self.tool_runs.flush(numbering)?;
         numbering.add_records(&take(&mut self.notices), Copies::Two)?;
+        numbering.add_records(&take(&mut self.steps), Copies::One)?;
         numbering.add_records(&take(&mut self.marks), Copies::One)
     }
 
@@ -171,6 +190,7 @@ impl Encoder {
     }
 
     fn add_facts(&mut self, copies: Copies) -> Result<(), Error> {
+        self.numbering.add_records(&take(&mut self.unwritten_step_sources), copies)?;
         self.numbering.add_records(&take(&mut self.facts.unwritten_host), copies)?;
         self.numbering.add_records(&take(&mut self.facts.unwritten_process), copies)
     }

@@ -43,7 +43,7 @@ pub enum Lost {
     Facts,
     /// Runs of vendor tools.
     ToolRuns,
-    /// Marks or notices.
+    /// Marks, steps or notices.
     Notes,
 }
 
@@ -75,6 +75,8 @@ pub(super) fn find(index: &Index, segments: &[Segment]) -> (Damage, Vec<Loss>) {
         (Stream::TOOL_RUNS, Lost::ToolRuns),
         (Stream::NOTICES, Lost::Notes),
         (Stream::MARKS, Lost::Notes),
+        (Stream::STEP_SOURCES, Lost::Notes),
+        (Stream::STEPS, Lost::Notes),
     ];
     let has_start = segments.first().is_none_or(|first| first.number == 0);
     losses.extend(records.into_iter().flat_map(|(stream, what)| finder.of_records(stream, what, has_start)));

@@ -18,6 +18,7 @@ mod reader;
 mod record_streams;
 mod records;
 mod signature;
+mod steps;
 mod thread;
 mod thread_codec;
 mod thread_cursor;
@@ -38,6 +39,7 @@ pub use records::{
     Detail, Ending, Fact, FactValue, Header, Mark, MarkKind, Notice, ProcessFact, Segment, ToolOutcome, ToolRun,
 };
 pub use signature::identify;
+pub use steps::{Step, StepSource};
 pub use thread::{Field, TaskId, Thread, ThreadSample};
 pub use thread_cursor::{ThreadCursor, ThreadTick};
 pub use writer::Writer;

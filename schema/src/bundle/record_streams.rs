@@ -5,7 +5,7 @@ use std::hash::Hash;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Ending, Fact, FactValue, Header, Mark, Notice, ProcessFact, Segment, Stream, ToolRun,
+    Ending, Fact, FactValue, Header, Mark, Notice, ProcessFact, Segment, Step, StepSource, Stream, ToolRun,
     limits::{self, Limit},
 };
 
@@ -55,6 +55,22 @@ macro_rules! timed_record {
 timed_record!(Ending, ENDING, RUNS);
 timed_record!(Notice, NOTICES, NOTICES);
 timed_record!(Mark, MARKS, MARKS);
+timed_record!(Step, STEPS, STEPS);
+
+impl Record for StepSource {
+    const STREAM: Stream = Stream::STEP_SOURCES;
+    const LIMIT: Limit = limits::FACTS;
+    const SUBJECT_LIMIT: Limit = limits::STEP_SOURCES;
+
+    fn at_us(&self) -> u64 {
+        self.at_us
+    }
+
+    fn subject(&self) -> Option<(impl Hash, usize)> {
+        let texts = [&self.path, &self.pattern_name, &self.value_unit].into_iter().flatten();
+        Some((self.id, texts.map(String::len).sum::<usize>() + size_of_val(&self.writer_pids[..])))
+    }
+}
 
 impl Record for Fact {
     const STREAM: Stream = Stream::HOST_FACTS;
