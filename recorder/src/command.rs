@@ -17,7 +17,6 @@ use rustix::{
 
 use crate::{
     inherited::Inherited,
-    marks,
     messages::{Message, Outbox},
     signals::Received,
 };
@@ -37,18 +36,9 @@ impl Wrapped {
         }
     }
 
-    /// Starts `program` and reports its end with [`Message::CommandEnded`].
-    pub fn start(
-        program: &OsStr,
-        arguments: &[OsString],
-        stdout_is_taken: bool,
-        marks_path: Option<&Path>,
-        inherited: Inherited,
-        outbox: &Outbox,
-    ) -> Result<Self> {
-        let mut command = prepare(program, arguments, stdout_is_taken, inherited);
-        command.envs(marks_path.map(|path| (marks::VARIABLE, path)));
-        let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    /// Starts a command that [`prepare`] made, and reports its end with [`Message::CommandEnded`].
+    pub fn start(mut command: Command, outbox: &Outbox) -> Result<Self> {
+        let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
         let pid = Pid::from_child(&child);
         outbox.spawn("command", move |outbox| {
             // Left unreaped: its PID stays its own, and its CPU time stays out of the vendor tools' total.
@@ -89,7 +79,7 @@ pub fn run_unrecorded(
     anyhow::Error::new(error).context(format!("cannot run {}", program.display()))
 }
 
-fn prepare(program: &OsStr, arguments: &[OsString], stdout_is_taken: bool, inherited: Inherited) -> Command {
+pub fn prepare(program: &OsStr, arguments: &[OsString], stdout_is_taken: bool, inherited: Inherited) -> Command {
     let mut command = Command::new(program);
     command.args(arguments);
     if stdout_is_taken {

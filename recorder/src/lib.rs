@@ -3,6 +3,7 @@
 //! Only the binary is a stable interface. The two parsers are public for the fuzz targets.
 
 mod board;
+mod clocks;
 mod command;
 mod console;
 mod cost;
@@ -19,6 +20,8 @@ mod output;
 mod session;
 mod signals;
 mod slow;
+mod step_pattern;
+mod steps;
 pub mod task_text;
 mod tick;
 
@@ -61,6 +64,10 @@ pub fn command_line() -> clap::Command {
 
 /// The whole program. It takes over the process's signals and limits.
 pub fn main() -> ExitCode {
+    if std::env::args_os().next().is_some_and(|name| name.as_encoded_bytes() == steps::relay::NAME.to_bytes()) {
+        steps::relay::run();
+        return ExitCode::SUCCESS;
+    }
     let result = match CommandLine::try_parse() {
         Ok(command_line) => run(command_line).map_err(|error| format!("{error:#}")),
         Err(error) if is_stray_word(&error) => Err(usage_error_line(&error.to_string()) + "; a command goes after --"),

@@ -4,15 +4,17 @@ use std::{
     collections::BTreeMap,
     sync::{Arc, Condvar, Mutex, PoisonError, mpsc},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
 use schema::bundle::{
-    CounterSample, CounterStream, Counters, FactValue, Mark, Notice, ProcessFact, ThreadSample, ToolRun,
+    CounterSample, CounterStream, Counters, FactValue, Mark, Notice, ProcessFact, Step, StepSource, ThreadSample,
+    ToolRun,
 };
 
 use crate::{
+    clocks::monotonic_us,
     cpus::Movable,
     output::{Bound, Written},
     signals::Received,
@@ -40,6 +42,8 @@ pub enum Message {
     ToolRun(ToolRun),
     Notice(Notice),
     Mark(Mark),
+    StepSource(StepSource),
+    Step(Step),
     Signal(Received),
     CommandEnded,
     /// The output takes nothing more but the ending.
@@ -51,7 +55,7 @@ pub enum Message {
 #[derive(Clone)]
 pub struct Outbox {
     sender: mpsc::Sender<Message>,
-    start: Instant,
+    start_monotonic_us: u64,
     stop: Arc<(Mutex<bool>, Condvar)>,
 }
 
@@ -59,11 +63,15 @@ impl Outbox {
     /// Starts the clock.
     pub fn new() -> (Self, mpsc::Receiver<Message>) {
         let (sender, receiver) = mpsc::channel();
-        (Self { sender, start: Instant::now(), stop: Arc::default() }, receiver)
+        (Self { sender, start_monotonic_us: monotonic_us(), stop: Arc::default() }, receiver)
     }
 
     pub fn now_us(&self) -> u64 {
-        self.start.elapsed().as_micros() as u64
+        monotonic_us() - self.start_monotonic_us
+    }
+
+    pub fn start_monotonic_us(&self) -> u64 {
+        self.start_monotonic_us
     }
 
     pub fn send(&self, message: Message) {

@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::PathBuf, time::Duration};
 use regex_lite::Regex;
 use schema::host::{format_bytes, parse_bytes, parse_duration};
 
-use crate::cpus::CpuChoice;
+use crate::{cpus::CpuChoice, step_pattern::Pattern};
 
 /// Room for an empty file, the first sample of a small host, and the ending.
 pub const SMALLEST_BUNDLE_BYTES: u64 = 100_000;
@@ -72,6 +72,15 @@ pub struct Options {
     /// Also take marks from the lines that a job appends to this file [default: $PINSCOPE_MARKS]
     #[arg(long, value_name = "FILE")]
     pub marks: Option<PathBuf>,
+
+    /// Time the job's steps by the lines that it appends to this log; give it once for each log
+    #[arg(long = "step-log", value_name = "FILE", requires = "step_match")]
+    pub step_logs: Vec<PathBuf>,
+
+    /// The lines that end a step, in --step-log or else in COMMAND's output: tqdm, hf-trainer, megatron, vllm, or a
+    /// regular expression, whose groups (?<step>..) and (?<value>..) give the job's step counter and a rate
+    #[arg(long, value_name = "REGEX|NAME", value_parser = Pattern::parse, allow_hyphen_values = true)]
+    pub step_match: Option<Pattern>,
 
     /// Read DIR/proc and DIR/sys: a host mounted into a container, or a captured tree
     #[arg(long, value_name = "DIR")]

@@ -2,9 +2,12 @@
 //!
 //! They list themselves, because /proc may give the tids of another PID namespace, which would move other processes.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    process::Child,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
-use super::mask::{CALLING_THREAD, Mask};
+use super::mask::Mask;
 
 struct OwnThreads {
     tids: Vec<i32>,
@@ -24,9 +27,18 @@ pub struct Movable {
 
 impl Movable {
     pub fn register() -> Self {
-        let (tid, mut threads) = (rustix::thread::gettid().as_raw_nonzero().get(), own_threads());
+        Self::of(rustix::thread::gettid().as_raw_nonzero().get())
+    }
+
+    /// Likewise for a child of one thread, which must not be reaped meanwhile.
+    pub fn register_child(child: &Child) -> Self {
+        Self::of(child.id() as i32)
+    }
+
+    fn of(tid: i32) -> Self {
+        let mut threads = own_threads();
         threads.tids.push(tid);
-        threads.mask.iter().for_each(|mask| drop(mask.give_to(CALLING_THREAD)));
+        threads.mask.iter().for_each(|mask| drop(mask.give_to(tid)));
         Self { tid }
     }
 }

@@ -5,7 +5,7 @@ use std::{fs::OpenOptions, io::Write, os::unix::fs::OpenOptionsExt, path::PathBu
 use anyhow::{Context, Result, ensure};
 use schema::bundle::MarkKind;
 
-use super::{VARIABLE, line, own_file, path_in_environment};
+use super::{VARIABLE, line, own_file, path_in_environment, writer};
 use crate::header::unix_now_us;
 
 #[derive(clap::Args)]
@@ -22,6 +22,10 @@ pub struct Options {
     #[arg(long, conflicts_with = "start")]
     end: bool,
 
+    /// The process that the mark belongs to [default: the rank that this is called from, if any]
+    #[arg(long, value_name = "PID")]
+    writer: Option<u64>,
+
     /// Append to this file [default: $PINSCOPE_MARKS, or else every running recording of yours]
     #[arg(long, value_name = "FILE")]
     marks: Option<PathBuf>,
@@ -36,7 +40,7 @@ pub fn run(options: Options) -> Result<u8> {
     };
     let text = options.words.join(" ");
     ensure!(!text.trim().is_empty(), "the mark's text is empty");
-    let line = line::format(unix_now_us(), kind, &text);
+    let line = line::format(unix_now_us(), options.writer.or_else(writer::rank_pid).unwrap_or(0), kind, &text);
     let files = match options.marks.or_else(path_in_environment) {
         Some(path) => {
             let file = OpenOptions::new().append(true).custom_flags(libc::O_NONBLOCK).open(&path);

@@ -29,9 +29,14 @@ impl Line {
 }
 
 /// The line that says this, with its line end.
-pub fn format(unix_us: i64, kind: MarkKind, text: &str) -> String {
+pub fn format(unix_us: i64, writer: u64, kind: MarkKind, text: &str) -> String {
     let word = KINDS.iter().find(|(_, other)| *other == kind).map_or("", |(word, _)| word);
-    format!("@{}.{:06} {word} {}\n", unix_us / 1_000_000, unix_us % 1_000_000, text.replace(['\n', '\r'], " "))
+    format!(
+        "@{}.{:06} #{writer} {word} {}\n",
+        unix_us / 1_000_000,
+        unix_us % 1_000_000,
+        text.replace(['\n', '\r'], " ")
+    )
 }
 
 /// The last word is always text.
@@ -69,8 +74,8 @@ mod tests {
 
     #[test]
     fn a_formatted_line_is_one_mark_whatever_its_text() {
-        let line = format(7_000_042, MarkKind::Moment, "end of\n@1 #2 warm-up");
-        assert_eq!(parts(&line), (Some(7_000_042), 0, MarkKind::Moment, "end of @1 #2 warm-up".into()));
+        let line = format(7_000_042, 812, MarkKind::Moment, "end of\n@1 #2 warm-up");
+        assert_eq!(parts(&line), (Some(7_000_042), 812, MarkKind::Moment, "end of @1 #2 warm-up".into()));
     }
 
     #[test]

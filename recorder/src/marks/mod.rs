@@ -6,6 +6,7 @@ pub mod command;
 mod line;
 mod own_file;
 mod tail;
+mod writer;
 
 use std::{
     env,
@@ -125,6 +126,7 @@ fn follow(mut tails: Vec<Tail>, changes: Option<OwnedFd>, asked: &OwnedFd, done:
     }
     for tail in &mut tails {
         tail.read(u64::MAX, outbox);
+        tail.end_last_line(outbox);
     }
     let _ = done.send(());
     // A wrapped command may outlive the recording by days, and its marks must not pile up.

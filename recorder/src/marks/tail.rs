@@ -35,6 +35,7 @@ pub struct Tail {
     offset: u64,
     freed_offset: u64,
     line: Vec<u8>,
+    last_text_us: u64,
     is_in_skipped_line: bool,
     has_told_of_flood: bool,
     has_told_of_time: bool,
@@ -48,6 +49,7 @@ impl Tail {
             offset: 0,
             freed_offset: 0,
             line: Vec::new(),
+            last_text_us: 0,
             is_in_skipped_line: false,
             has_told_of_flood: false,
             has_told_of_time: false,
@@ -75,7 +77,7 @@ impl Tail {
         if end < self.offset {
             // Somebody emptied the file.
             (self.offset, self.freed_offset) = (0, 0);
-            self.line.clear();
+            self.end_last_line(outbox);
         }
         if end - self.offset > MAX_BACKLOG_BYTES {
             // From the last byte, which tells whether a line ends there.
@@ -85,15 +87,23 @@ impl Tail {
         let mut bytes = vec![0; (end - self.offset).min(max_bytes) as usize];
         let length = self.file.read_at(&mut bytes, self.offset).unwrap_or(0);
         for &byte in &bytes[..length] {
-            if byte == b'\n' {
-                self.end_line(outbox);
+            if matches!(byte, b'\n' | b'\r') {
+                self.end_line(outbox.now_us(), outbox);
             } else if self.line.len() < MAX_LINE_BYTES {
                 self.line.push(byte);
             }
         }
+        if length > 0 {
+            self.last_text_us = outbox.now_us();
+        }
         self.offset += length as u64;
         self.free_what_was_read();
         length as u64
+    }
+
+    /// Keeps a mark that lacks its newline.
+    pub fn end_last_line(&mut self, outbox: &Outbox) {
+        self.end_line(self.last_text_us, outbox);
     }
 
     pub fn skip_to_end(&mut self) {
@@ -105,7 +115,7 @@ impl Tail {
         self.file.metadata().map_or(self.offset, |metadata| metadata.len())
     }
 
-    fn end_line(&mut self, outbox: &Outbox) {
+    fn end_line(&mut self, arrival_us: u64, outbox: &Outbox) {
         if let Some(Line { unix_us, writer, kind, text }) = Line::parse(&self.line).filter(|_| !self.is_in_skipped_line)
         {
             // By its age, so that a step of the wall clock earlier in the recording does not move it.
@@ -116,7 +126,7 @@ impl Tail {
                 let text = "gave times outside the recording, and got those of their arrival; @ takes Unix seconds";
                 tell_once(&mut self.has_told_of_time, text, outbox);
             }
-            outbox.send(Message::Mark(Mark { at_us: at_us.unwrap_or(now_us), kind, writer, text }));
+            outbox.send(Message::Mark(Mark { at_us: unix_us.and(at_us).unwrap_or(arrival_us), kind, writer, text }));
         }
         self.line.clear();
         self.is_in_skipped_line = false;

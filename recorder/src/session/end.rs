@@ -10,6 +10,7 @@ use crate::{
     command::Wrapped,
     console, cost,
     output::{AfterCommit, Bound, Written},
+    steps::StepReaders,
 };
 
 /// How long the end waits for slow sources that have not had their first pass. npu-smi can take seconds a call.
@@ -18,6 +19,9 @@ const FIRST_PASS_WAIT: Duration = Duration::from_secs(10);
 /// How long the end waits for a reading thread once the user has asked to stop.
 const WAIT_AFTER_SIGNAL: Duration = Duration::from_secs(2);
 
+/// How long the bundle waits for the last of a wrapped command's output.
+const RELAY_WAIT: Duration = Duration::from_secs(1);
+
 /// How long an output may take nothing once the user has asked to stop.
 const OUTPUT_TIMEOUT_AFTER_SIGNAL: Duration = Duration::from_secs(4);
 
@@ -25,7 +29,7 @@ const OUTPUT_TIMEOUT_AFTER_SIGNAL: Duration = Duration::from_secs(4);
 const OUTPUT_TIMEOUT_WITH_COMMAND: Duration = Duration::from_secs(60);
 
 /// Waits are counted in these, so that time in which the recorder was stopped is not held against anyone.
-const STEP: Duration = Duration::from_millis(10);
+const POLL_PERIOD: Duration = Duration::from_millis(10);
 
 impl Session {
     /// The costs are those since the run's start.
@@ -43,6 +47,10 @@ impl Session {
     pub(super) fn finish(&mut self) -> Result<()> {
         self.outbox.ask_all_to_stop();
         self.marks.read_last();
+        self.wait_for_relays(Some(RELAY_WAIT));
+        for warning in self.steps.as_ref().map(StepReaders::read_last).unwrap_or_default() {
+            self.warn_of_steps(&warning);
+        }
         self.commit(AfterCommit::Continue)?;
         self.wait_for_readers();
         self.slow_sources.end_tool_calls();
@@ -77,17 +85,30 @@ impl Session {
                 return;
             }
             console::show_progress(&format!("waiting for {}", awaited.join(", ")));
-            std::thread::sleep(STEP);
+            std::thread::sleep(POLL_PERIOD);
+        }
+    }
+
+    /// The command's last output must come before whatever follows the recorder. If its reader is slow, the command
+    /// itself would have had to wait.
+    fn wait_for_relays(&mut self, limit: Option<Duration>) {
+        let is_flushed = |session: &Self| session.steps.as_ref().is_none_or(StepReaders::is_output_flushed);
+        let mut waited = Duration::ZERO;
+        while self.state.has_command_ended && !self.receive_until(Some(Instant::now() + POLL_PERIOD), is_flushed) {
+            waited += POLL_PERIOD;
+            if limit.or(self.state.signalled_at.map(|_| WAIT_AFTER_SIGNAL)).is_some_and(|limit| waited > limit) {
+                return;
+            }
         }
     }
 
     /// An output that is merely slow is waited for, unless a second Ctrl-C comes.
     fn wait_for_output(&mut self) -> Result<Written> {
         let (mut backlog_bytes, mut stuck_for) = (self.output.backlog_bytes(), Duration::ZERO);
-        while !self.receive_until(Some(Instant::now() + STEP), |session| session.state.output_result.is_some()) {
+        while !self.receive_until(Some(Instant::now() + POLL_PERIOD), |session| session.state.output_result.is_some()) {
             let before_bytes = std::mem::replace(&mut backlog_bytes, self.output.backlog_bytes());
             let has_moved = backlog_bytes != before_bytes && self.state.urgent_signal_count < 2;
-            stuck_for = if has_moved { Duration::ZERO } else { stuck_for + STEP };
+            stuck_for = if has_moved { Duration::ZERO } else { stuck_for + POLL_PERIOD };
             let timeout = match self.state.signalled_at {
                 Some(_) => OUTPUT_TIMEOUT_AFTER_SIGNAL,
                 None if self.state.has_command_ended => OUTPUT_TIMEOUT_WITH_COMMAND,
@@ -115,6 +136,7 @@ impl Session {
             console::say(&format!("{error:#}"));
         }
         self.receive_until(None, |session| session.state.has_command_ended);
+        self.wait_for_relays(None);
         self.state.command.map_or(Ok(0), Wrapped::reap)
     }
 }

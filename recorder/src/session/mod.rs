@@ -12,16 +12,17 @@ use anyhow::Result;
 use schema::bundle::{CounterStream, Encoder, Notice};
 
 use crate::{
-    command::Wrapped,
+    command::{self, Wrapped},
     console,
     cpus::Movable,
     inherited::Inherited,
-    marks::MarkReader,
+    marks::{self, MarkReader},
     messages::{Message, Outbox},
     options::Options,
     output::{self, AfterCommit, Destination, Output, Progress, Rotation, Written},
     signals::Received,
     slow::SlowSources,
+    steps::StepReaders,
 };
 
 /// How much a killed recorder can lose.
@@ -49,6 +50,7 @@ struct Session {
     rotation: Option<Rotation>,
     slow_sources: SlowSources,
     marks: MarkReader,
+    steps: Option<StepReaders>,
     state: State,
 }
 
@@ -81,9 +83,15 @@ impl Session {
             session.state.progress.sample_count > 0 || session.state.signalled_at.is_some()
         });
         if let (Some((program, arguments)), None) = (self.options.command.split_first(), self.state.signalled_at) {
-            let (stdout_is_taken, marks) = (self.options.writes_to_stdout(), self.marks.path());
-            self.state.command =
-                Some(Wrapped::start(program, arguments, stdout_is_taken, marks, self.inherited, &self.outbox)?);
+            let stdout_is_taken = self.options.writes_to_stdout();
+            let mut command = command::prepare(program, arguments, stdout_is_taken, self.inherited);
+            command.envs(self.marks.path().map(|path| (marks::VARIABLE, path)));
+            if let Some(Err(error)) =
+                self.steps.as_mut().map(|steps| steps.follow_output(&mut command, stdout_is_taken))
+            {
+                self.warn_of_steps(&format!("cannot read the command's output for --step-match: {error:#}"));
+            }
+            self.state.command = Some(Wrapped::start(command, &self.outbox)?);
         }
         // Only now, so that the job has inherited the caller's mask untouched.
         self.state.movable = Some(Movable::register());
@@ -109,6 +117,11 @@ impl Session {
 
     fn add_notice(&mut self, source: &str, text: &str) {
         self.encoder.add_notice(Notice { at_us: self.outbox.now_us(), source: source.into(), text: text.into() });
+    }
+
+    fn warn_of_steps(&mut self, text: &str) {
+        console::say(text);
+        self.add_notice("steps", text);
     }
 
     fn commit(&mut self, then: AfterCommit) -> Result<()> {
@@ -177,10 +190,13 @@ impl Session {
             Message::ToolRun(run) => self.encoder.add_tool_run(run),
             Message::Notice(notice) => self.encoder.add_notice(notice),
             Message::Mark(mark) => self.encoder.add_mark(mark),
+            Message::StepSource(source) => self.encoder.update_step_source(source),
+            Message::Step(step) => self.encoder.add_step(step),
             Message::Signal(received) => self.handle_signal(received),
             Message::CommandEnded => {
                 self.stop("the command's end");
                 self.state.has_command_ended = true;
+                self.steps.iter().for_each(StepReaders::ask_to_flush_output);
             }
             Message::OutputFull(bound) => self.stop(bound.reason()),
             Message::OutputDone(result) => {

@@ -20,6 +20,7 @@ use crate::{
     output::{Bound, Destination, Output, Rotation, Store},
     signals,
     slow::{InstalledTools, SlowSources},
+    steps::StepReaders,
     task_text::{keyed_value, number},
     tick,
 };
@@ -27,6 +28,10 @@ use crate::{
 impl Session {
     pub(super) fn start(options: Options) -> Result<Self> {
         ensure!(options.rotate.is_none_or(|period| period >= options.interval), "--rotate is shorter than --interval");
+        ensure!(
+            options.step_match.is_none() || !options.step_logs.is_empty() || !options.command.is_empty(),
+            "--step-match needs --step-log FILE, or a command after --"
+        );
         options.cpus.iter().try_for_each(CpuChoice::apply)?;
         let files = HostFiles::open(options.root.as_deref())?;
         options.pids.iter().try_for_each(|&pid| check_pid(&files, pid))?;
@@ -39,6 +44,8 @@ impl Session {
         let (outbox, inbox) = Outbox::new();
         let header = header::describe(&options, &files, header::unix_now_us());
         let marks = Marks::open(options.marks.as_deref())?;
+        let open_steps = |pattern| StepReaders::open(pattern, &options.step_logs, &outbox);
+        let mut steps = options.step_match.as_ref().map(open_steps).transpose()?;
         let store = Store::open(&options, &header);
 
         // Until here a signal simply kills us, whatever we wait for.
@@ -65,7 +72,9 @@ impl Session {
         outbox.spawn("output", |outbox| {
             outbox.send(Message::OutputDone(write(&|bound| outbox.send(Message::OutputFull(bound)))));
         })?;
+        steps.iter_mut().try_for_each(|steps| steps.follow_logs(files.clone(), board.clone()))?;
         Ok(Self {
+            steps,
             slow_sources: SlowSources::new(files, board, tools, &outbox),
             marks: marks.follow(&outbox)?,
             destination,
