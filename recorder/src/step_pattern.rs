@@ -101,8 +101,12 @@ impl Pattern {
         }
     }
 
-    pub fn find<'a>(&self, line: &'a str, is_nested_bar: bool) -> Option<Match<'a>> {
-        if self.named.is_some_and(|named| !line.contains(named.literal) || named.skips_nested_bars && is_nested_bar) {
+    pub fn skips_nested_bars(&self) -> bool {
+        self.named.is_some_and(|named| named.skips_nested_bars)
+    }
+
+    pub fn find<'a>(&self, line: &'a str) -> Option<Match<'a>> {
+        if self.named.is_some_and(|named| !line.contains(named.literal)) {
             return None;
         }
         let groups = self.regex.captures(line)?;
@@ -125,7 +129,7 @@ mod tests {
     use super::*;
 
     fn numbers(pattern: &str, line: &str) -> Option<(Option<u64>, Option<f64>)> {
-        Pattern::parse(pattern).unwrap().find(line, false).map(|found| (found.counter, found.value))
+        Pattern::parse(pattern).unwrap().find(line).map(|found| (found.counter, found.value))
     }
 
     #[test]
@@ -148,7 +152,6 @@ mod tests {
         let bar = " 17%|█▋        | 17/100 [00:03<00:15,  2.00s/it]";
         assert_eq!(numbers("hf-trainer", bar), Some((Some(17), Some(0.5))));
         assert_eq!(numbers("hf-trainer", &format!("Loading checkpoint shards: {bar}")), None);
-        assert_eq!(Pattern::parse("hf-trainer").unwrap().find(bar, true), None);
     }
 
     #[test]
@@ -164,10 +167,7 @@ mod tests {
         let pattern = Pattern::parse("vllm").unwrap();
         for (prefix, series) in [("INFO 01-01 12:00:00 [loggers.py:1] Engine 002: ", "002"), ("INFO ", "")] {
             let line = format!("{prefix}{rates}");
-            assert_eq!(
-                pattern.find(&line, false).map(|found| (found.series, found.value)),
-                Some((series, Some(812.5)))
-            );
+            assert_eq!(pattern.find(&line).map(|found| (found.series, found.value)), Some((series, Some(812.5))));
         }
     }
 

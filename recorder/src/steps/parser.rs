@@ -29,7 +29,8 @@ pub struct Totals {
 
 impl StepParser {
     pub fn new(pattern: Pattern, source: u32) -> Self {
-        Self { pattern, lines: LineSplitter::default(), series: SeriesTable::new(source), totals: Totals::default() }
+        let series = SeriesTable::new(source, pattern.skips_nested_bars());
+        Self { pattern, lines: LineSplitter::default(), series, totals: Totals::default() }
     }
 
     pub fn push(&mut self, bytes: &[u8], arrival: Arrival) {
@@ -62,7 +63,7 @@ impl StepParser {
 }
 
 fn add_if_matching(pattern: &Pattern, line: &Line, series: &mut SeriesTable) {
-    if let Some(found) = pattern.find(line.text, line.depth > 0) {
+    if let Some(found) = pattern.find(line.text) {
         series.add(line, &found);
     }
 }

@@ -43,6 +43,7 @@ struct Lump {
 #[derive(Default)]
 pub struct SeriesTable {
     source: u32,
+    skips_nested_bars: bool,
     /// The one that was drawn last comes last.
     series: Vec<Series>,
     next_id: u32,
@@ -51,14 +52,15 @@ pub struct SeriesTable {
 }
 
 impl SeriesTable {
-    pub fn new(source: u32) -> Self {
-        Self { source, ..Self::default() }
+    pub fn new(source: u32, skips_nested_bars: bool) -> Self {
+        Self { source, skips_nested_bars, ..Self::default() }
     }
 
     pub fn add(&mut self, line: &Line, found: &Match) {
         let mut series = self.take_series(line, found);
         let arrival = line.arrival(found.end);
-        if let Some(starts_run) = series.advance(arrival.at_us, found.counter) {
+        let is_skipped = self.skips_nested_bars && series.key.depth > 0;
+        if !is_skipped && let Some(starts_run) = series.advance(arrival.at_us, found.counter) {
             self.ready
                 .extend(series.lump.take_if(|lump| arrival.at_us > lump.first_us + LUMP_US).map(|lump| lump.step));
             let Lump { value_count, step, .. } = series.lump.get_or_insert(Lump {
@@ -145,8 +147,8 @@ mod tests {
     /// Each write is 10 ms after the one before.
     fn steps(writes: &[&str]) -> Vec<Step> {
         let pattern = Pattern::parse(r"^(?:(?<step>\d+)(?:/(?<total>\d+))?|v(?<value>\d+))").unwrap();
-        let (mut splitter, mut table) = (LineSplitter::default(), SeriesTable::new(0));
-        let mut on_line = |line: Line| table.add(&line, &pattern.find(line.text, false).unwrap());
+        let (mut splitter, mut table) = (LineSplitter::default(), SeriesTable::new(0, false));
+        let mut on_line = |line: Line| table.add(&line, &pattern.find(line.text).unwrap());
         for (text, at_us) in writes.iter().zip((0..).step_by(10_000)) {
             splitter.push(text.as_bytes(), Arrival { at_us, max_delay_us: 0 }, &mut on_line);
         }

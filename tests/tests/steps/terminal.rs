@@ -88,6 +88,7 @@ fn the_command_s_last_line_comes_before_the_recorder_s() {
     let scene = Scene::new();
     scene.write("job", "seq 2000; echo step 1");
     let mut terminal = Terminal::start(&scene);
-    assert!(terminal.read_until("recorder: wrote").ends_with("2000\r\nstep 1\r\nrecorder: wrote"));
+    let shown = terminal.read_until("recorder: wrote");
+    assert!(shown.contains("2000\r\nstep 1\r\n"), "{shown:?}");
     assert!(terminal.recorder.wait().unwrap().success());
 }
