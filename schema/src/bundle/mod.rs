@@ -19,6 +19,7 @@ mod record_streams;
 mod records;
 mod signature;
 mod stream;
+mod steps;
 mod thread;
 mod thread_codec;
 mod thread_cursor;
@@ -40,6 +41,7 @@ pub use records::{
 };
 pub use signature::identify;
 pub use stream::{CounterStream, Stream};
+pub use steps::{Step, StepSource};
 pub use thread::{Field, TaskId, Thread, ThreadSample};
 pub use thread_cursor::{ThreadCursor, ThreadTick};
 pub use writer::Writer;

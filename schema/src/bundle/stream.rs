@@ -40,6 +40,8 @@ streams! {
     ProcessCounters = (11, "process_counters", 1),
     Marks = (12, "marks", 1),
     Segment = (13, "segment", 1),
+    StepSources = (14, "step_sources", 1),
+    Steps = (15, "steps", 1),
 }
 
 impl Stream {
