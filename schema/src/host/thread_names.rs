@@ -15,6 +15,8 @@ pub enum Role {
     DriverQueue,
     /// Collective communication and its control.
     Communication,
+    /// Takes requests and prepares the ranks' work: an API server, tokeniser, detokeniser or engine core.
+    Frontend,
     /// The input pipeline.
     Loader,
     /// Logs, health checks, profilers and other housekeeping.
@@ -23,8 +25,16 @@ pub enum Role {
 
 impl Role {
     /// Every role, from the most sensitive to delay to the least.
-    pub const ALL: [Self; 7] =
-        [Self::Main, Self::Dispatch, Self::Release, Self::DriverQueue, Self::Communication, Self::Loader, Self::System];
+    pub const ALL: [Self; 8] = [
+        Self::Main,
+        Self::Dispatch,
+        Self::Release,
+        Self::DriverQueue,
+        Self::Communication,
+        Self::Frontend,
+        Self::Loader,
+        Self::System,
+    ];
 
     /// Its name in flags, JSON and tables.
     pub fn name(self) -> &'static str {
@@ -34,6 +44,7 @@ impl Role {
             Self::Release => "release",
             Self::DriverQueue => "driver-queue",
             Self::Communication => "communication",
+            Self::Frontend => "frontend",
             Self::Loader => "loader",
             Self::System => "system",
         }
@@ -49,26 +60,36 @@ pub struct KnownName {
     pub role: Option<Role>,
     /// Whether this is a process's title, which the threads that it starts merely inherit.
     pub is_title: bool,
+    /// Whether unrelated programs use the name too, so that it means something only inside a job.
+    pub is_common: bool,
+    /// Whether a process with this title runs the model itself, unless it has started workers for that.
+    pub may_be_rank: bool,
 }
 
 impl KnownName {
-    /// Whether a process with such a thread is part of a job. Housekeeping names are too common to tell.
+    /// Whether a process with such a thread is part of a job.
     pub fn marks_job(&self) -> bool {
-        self.role != Some(Role::System)
+        !self.is_common
     }
 
     /// Whether the recorder reads such a thread whole at every tick.
     pub fn is_key(&self) -> bool {
-        !matches!(self.role, None | Some(Role::Communication | Role::System))
+        !self.is_common && !matches!(self.role, None | Some(Role::Communication | Role::System))
     }
 }
 
 const fn thread(pattern: &'static str, role: Role) -> KnownName {
-    KnownName { pattern, role: Some(role), is_title: false }
+    KnownName {
+        pattern,
+        role: Some(role),
+        is_title: false,
+        is_common: matches!(role, Role::System),
+        may_be_rank: false,
+    }
 }
 
 const fn title(pattern: &'static str, role: Option<Role>) -> KnownName {
-    KnownName { pattern, role, is_title: true }
+    KnownName { pattern, role, is_title: true, is_common: false, may_be_rank: matches!(role, Some(Role::Main)) }
 }
 
 /// Names as the kernel shows them, cut to 15 bytes.
@@ -76,6 +97,12 @@ const KNOWN_NAMES: &[KnownName] = &[
     thread("acl_thread", Role::Dispatch),
     thread("pt_autograd_#", Role::Dispatch),
     thread("backward_thread", Role::Dispatch),
+    // MindSpore's eager pipeline. Its "frontend" is the stage that infers shapes, and no server.
+    thread("frontend_queue", Role::Dispatch),
+    thread("bprop_queue", Role::Dispatch),
+    thread("backend_queue", Role::Dispatch),
+    thread("launch_queue", Role::Dispatch),
+    thread("batch_launch_#", Role::Dispatch),
     thread("release_thread", Role::Release),
     thread("RT_RECYCLE*", Role::Release),
     thread("dev#_sq", Role::DriverQueue),
@@ -92,13 +119,20 @@ const KNOWN_NAMES: &[KnownName] = &[
     thread("NCCL *", Role::Communication),
     thread("pt_nccl_*", Role::Communication),
     thread("pt_gloo_*", Role::Communication),
+    thread("gloo_tcp_loop", Role::Communication),
     thread("pt_tcpstore*", Role::Communication),
     title("VLLM::Worker*", Some(Role::Main)),
-    title("VLLM::EngineCor*", Some(Role::Main)),
     title("mindie_llm_back*", Some(Role::Main)),
     title("sglang::schedul*", Some(Role::Main)),
     title("pt_main_thread", Some(Role::Main)),
-    title("mindieservice_d*", None),
+    KnownName { may_be_rank: true, ..title("VLLM::EngineCor*", Some(Role::Frontend)) },
+    title("VLLM::APIServer*", Some(Role::Frontend)),
+    title("sglang::tokeniz*", Some(Role::Frontend)),
+    title("sglang::detoken*", Some(Role::Frontend)),
+    title("sglang::data_pa*", Some(Role::Frontend)),
+    title("mindieservice_d*", Some(Role::Frontend)),
+    // MindIE's server forms each replica's batches in one. Java's thread pools are often named alike.
+    KnownName { is_common: true, ..thread("scheduler-#", Role::Frontend) },
     title("VLLM::*", None),
     title("sglang::*", None),
     title("pt_elastic", None),
@@ -159,6 +193,24 @@ mod tests {
         for name in ["pt_autograd_", "acl_thread2", "dev_sq_task", "dev1_sqlite", ""] {
             assert_eq!(role(name, true), None, "{name}");
         }
+    }
+
+    #[test]
+    fn a_scheduler_thread_has_a_role_but_makes_no_job() {
+        let marks_job = |name: &str| known_name(name.as_bytes(), false).is_some_and(KnownName::marks_job);
+        assert_eq!(role("scheduler-0", false), Some(Role::Frontend));
+        assert_eq!(
+            ["scheduler-0", "PlogFlush", "batch_launch_1", "gloo_tcp_loop"].map(marks_job),
+            [false, false, true, true]
+        );
+    }
+
+    #[test]
+    fn of_the_frontends_only_an_engine_core_may_run_the_model() {
+        let may_be_rank = |name: &str| known_name(name.as_bytes(), true).is_some_and(|known| known.may_be_rank);
+        let titles = ["VLLM::EngineCor", "VLLM::APIServer", "sglang::detoken"];
+        assert_eq!(titles.map(|title| role(title, true)), [Some(Role::Frontend); 3]);
+        assert_eq!(titles.map(may_be_rank), [true, false, false]);
     }
 
     #[test]
