@@ -1,6 +1,7 @@
 //! The slow lane: sources that are costly or can hang. Each has its own thread, a duty budget and a time-out.
 
 mod cgroups;
+mod channels;
 mod due;
 mod gauges;
 mod guard;
@@ -11,9 +12,11 @@ mod memory;
 mod memory_method;
 mod open_files;
 mod page_nodes;
+mod patterns;
 mod process_counters;
 mod process_facts;
 mod processes;
+mod tcp_table;
 mod tool_call;
 mod vendor_tools;
 mod versions;

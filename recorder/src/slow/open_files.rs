@@ -1,9 +1,10 @@
-//! The accelerators and data files that a process holds open. Only links are read, never the files behind them.
+//! The accelerators, data files and channels that a process holds. Only links are read, never the files behind them.
 
 use std::{collections::BTreeSet, io};
 
-use schema::host::matches_pattern;
+use schema::{bundle::Channel, host::matches_pattern};
 
+use super::channels::channel_behind;
 use crate::host_files::HostFiles;
 
 const DEVICE_FILES: &[&str] = &[
@@ -28,13 +29,23 @@ const MAX_FILES_OF_FOLDER: usize = 16;
 
 #[derive(Default)]
 pub struct OpenFiles {
-    pub devices: BTreeSet<String>,
+    devices: BTreeSet<String>,
     /// Each with its descriptor.
     data: Vec<(String, String)>,
+    pub channels: Vec<Channel>,
 }
 
 impl OpenFiles {
     pub fn read(files: &HostFiles, pid: u32) -> io::Result<Self> {
+        Self::list(files, pid, true)
+    }
+
+    /// Cheaper, since it is asked of every process.
+    pub fn read_devices(files: &HostFiles, pid: u32) -> io::Result<BTreeSet<String>> {
+        Ok(Self::list(files, pid, false)?.devices)
+    }
+
+    fn list(files: &HostFiles, pid: u32, wants_all: bool) -> io::Result<Self> {
         let mut open = Self::default();
         for entry in files.path(&format!("proc/{pid}/fd")).read_dir()?.map_while(Result::ok).take(MAX_DESCRIPTORS) {
             let target = match entry.path().read_link() {
@@ -44,6 +55,10 @@ impl OpenFiles {
             };
             if DEVICE_FILES.iter().any(|pattern| matches_pattern(pattern, target.as_bytes())) {
                 open.devices.insert(target);
+            } else if !wants_all {
+                continue;
+            } else if let Some(channel) = channel_behind(&entry, &target) {
+                open.channels.push(channel);
             } else if is_data(&target) && open.has_room_for(&target) {
                 open.data.push((target, entry.file_name().to_string_lossy().into_owned()));
             }

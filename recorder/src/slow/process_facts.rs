@@ -1,13 +1,16 @@
 //! Reads the facts of one process. Any of these reads can hang, so they run under the [guard](super::guard).
 
-use std::collections::BTreeMap;
-
-use schema::{
-    bundle::{FactValue, keys::process as key},
-    host::{filter_environment, mask_secrets, mask_secrets_within},
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use super::{cgroups::Cgroups, open_files::OpenFiles, versions};
+use schema::{
+    bundle::{ChannelKind, FactValue, keys::process as key},
+    host::{filter_environment, has_rank_variable, mask_secrets, mask_secrets_within},
+};
+
+use super::{cgroups::Cgroups, channels, open_files::OpenFiles, tcp_table::TcpTable, versions};
 use crate::host_files::{HostFiles, fact};
 
 /// Some launchers put whole scripts on the command line.
@@ -35,11 +38,22 @@ pub struct FactReader {
     pub cgroups: Cgroups,
     /// A static program cannot ask NSS, so only local users get a name.
     passwd: String,
+    /// By network namespace. Printing one walks all of the kernel's connections, so a pass does it once.
+    tcp_tables: Mutex<BTreeMap<String, Arc<TcpTable>>>,
 }
 
 impl FactReader {
     pub fn new(files: HostFiles, is_under_root: bool) -> Self {
-        Self { cgroups: Cgroups::find(files.clone(), is_under_root), passwd: files.text("etc/passwd"), files }
+        Self {
+            cgroups: Cgroups::find(files.clone(), is_under_root),
+            passwd: files.text("etc/passwd"),
+            tcp_tables: Mutex::default(),
+            files,
+        }
+    }
+
+    pub fn begin_pass(&self) {
+        self.tcp_tables().clear();
     }
 
     /// What is stored of every user process. `skips_files` is for the recorder, whose thousands are of no interest.
@@ -57,9 +71,11 @@ impl FactReader {
             facts.add(name, facts.content(key::CGROUP).and_then(|membership| self.cgroups.cpuset(membership, kind)));
         }
         if !skips_files {
-            let devices =
-                OpenFiles::read(&self.files, pid).map(|open| FactValue::Listing(open.devices.into_iter().collect()));
-            facts.add(key::DEVICES, fact(devices));
+            let devices = OpenFiles::read_devices(&self.files, pid);
+            facts.add(key::DEVICES, fact(devices.map(|devices| FactValue::Listing(devices.into_iter().collect()))));
+            // Kept at once, since a worker that sets its title overwrites it. A bystander's is not kept at all.
+            let environ = self.files.content_fact(&path("environ"), filter_environment);
+            facts.add(key::ENVIRON, environ.filter(|environ| environ.content().is_some_and(has_rank_variable)));
         }
         // Read last: it empties as soon as the process begins to exit.
         let cmdline = self.files.content_fact(&path("cmdline"), |text| mask_secrets_within(text, MAX_CMDLINE_BYTES));
@@ -75,8 +91,9 @@ impl FactReader {
         if reads_mounts {
             facts.add(key::MOUNTINFO, self.files.content_fact(&path("mountinfo"), mask_secrets));
         }
-        let data_files =
-            OpenFiles::read(&self.files, pid).map(|open| FactValue::Listing(open.data_files(&self.files, pid)));
+        let open = OpenFiles::read(&self.files, pid);
+        facts.add(key::CHANNELS, open.as_ref().ok().map(|open| self.channels(open, pid)));
+        let data_files = open.map(|open| FactValue::Listing(open.data_files(&self.files, pid)));
         facts.add(key::FILES, fact(data_files).map(with_masked_paths));
         if reads_libraries {
             versions::read(&self.files, pid, &mut facts);
@@ -86,6 +103,25 @@ impl FactReader {
         }
         // The link to its program goes as soon as the process begins to exit.
         (facts.get(key::EXE).is_some() || !self.files.text(&path("cmdline")).is_empty()).then_some(facts)
+    }
+
+    fn channels(&self, open: &OpenFiles, pid: u32) -> FactValue {
+        let has_socket = open.channels.iter().any(|channel| channel.kind == ChannelKind::Socket);
+        let tcp = if has_socket { self.tcp_table(pid) } else { Arc::default() };
+        FactValue::Listing(channels::listing(&open.channels, &tcp))
+    }
+
+    fn tcp_table(&self, pid: u32) -> Arc<TcpTable> {
+        let namespace = self.files.link(&format!("proc/{pid}/ns/net")).unwrap_or_default();
+        // The lock is not held over the read, which the guard may walk away from.
+        let known = self.tcp_tables().get(&namespace).cloned();
+        let table = known.unwrap_or_else(|| Arc::new(TcpTable::read(&self.files, pid)));
+        self.tcp_tables().insert(namespace, table.clone());
+        table
+    }
+
+    fn tcp_tables(&self) -> MutexGuard<'_, BTreeMap<String, Arc<TcpTable>>> {
+        self.tcp_tables.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn user_name(&self, status: &[u8]) -> Option<FactValue> {

@@ -6,8 +6,10 @@ use std::{
     time::Duration,
 };
 
-use regex_lite::Regex;
-use schema::bundle::{CounterStream, Counters, Detail, FactValue, ProcessFact, TaskId, keys::process as key};
+use schema::{
+    bundle::{CounterStream, Counters, Detail, FactValue, ProcessFact, TaskId, keys::process as key},
+    host::has_framework,
+};
 
 use super::{
     Pace, Source,
@@ -15,6 +17,7 @@ use super::{
     guard::Guard,
     jobs::{self, Candidate},
     memory_method::{MemoryMethod, migrated_bytes},
+    patterns::Patterns,
     process_counters,
     process_facts::{FactReader, Facts},
 };
@@ -31,6 +34,9 @@ pub const NAME: &str = "processes";
 /// Bounds the tick lane's work on a host with hundreds of containers.
 const MAX_CGROUP_FILES: usize = 1024;
 
+/// An interpreter is larger than this once it has loaded a framework.
+const STARTING_SIZE_BYTES: u64 = 64 << 20;
+
 /// What is remembered of a process between passes.
 #[derive(Default)]
 struct Followed {
@@ -38,6 +44,12 @@ struct Followed {
     summary: ProcessSummary,
     is_named: bool,
     holds_device: bool,
+    has_rank_variable: bool,
+    /// Looked for only in a process that has detail without being part of a job.
+    has_framework: bool,
+    program: Option<String>,
+    /// Its size when the reads of its detail last began anew.
+    settled_bytes: u64,
     detail: Option<Detail>,
     cgroup_membership: Vec<u8>,
     cgroup_files: Vec<CgroupFile>,
@@ -59,7 +71,7 @@ pub struct Processes {
     board: Arc<Board>,
     guard: Guard,
     period: Duration,
-    patterns: Vec<Regex>,
+    patterns: Patterns,
     /// Emptied by the first pass, so that a later process with the same PID is not taken for one of these.
     named_pids: Vec<u32>,
     /// The wrapped command, by its PID in the recorded /proc.
@@ -96,7 +108,7 @@ impl Processes {
             board,
             guard: Guard::default(),
             period: options.interval.min(Duration::from_secs(1)),
-            patterns: options.patterns.clone(),
+            patterns: Patterns::new(&options.patterns),
             named_pids: options.pids.clone(),
             followed: BTreeMap::new(),
             counters_read: Backoff::default(),
@@ -142,12 +154,15 @@ impl Processes {
         let is_ours = [pid, summary.parent_pid].map(Some).contains(&self.recorder_pid) && Some(pid) != self.command_pid;
         if (process.detail.is_some() || process.basic_last_read.is_stale(now_us, summary.cpu_us))
             && process.basic_read.take_turn(now_us, 2, 30)
-            && let Some(facts) =
-                self.guarded(summary.id, outbox, move |reader, pid| reader.read_basic(pid, is_ours)).flatten()
+            && let Some((Some(facts), program)) = self.guarded(summary.id, outbox, move |reader, pid| {
+                (reader.read_basic(pid, is_ours), reader.files.link(&format!("proc/{pid}/exe")).ok())
+            })
         {
             process.basic_last_read.note(now_us, summary.cpu_us);
             let cmdline = String::from_utf8_lossy(facts.content(key::CMDLINE).unwrap_or_default()).replace('\0', " ");
-            process.is_named |= self.patterns.iter().any(|pattern| names(pattern, &summary.name, cmdline.trim_end()));
+            process.is_named |= !is_ours && self.patterns.try_on(&summary.name, cmdline.trim_end());
+            process.program = program.filter(|_| !is_ours);
+            process.has_rank_variable |= facts.get(key::ENVIRON).is_some();
             process.holds_device |=
                 matches!(facts.get(key::DEVICES), Some(FactValue::Listing(devices)) if !devices.is_empty());
             process.mount_namespace = facts.get(key::MOUNT_NAMESPACE).and_then(FactValue::link).map(str::to_owned);
@@ -155,17 +170,24 @@ impl Processes {
             send(outbox, summary.id, facts);
         }
         process.is_named |= self.named_pids.contains(&pid);
-        let reasons = [
-            (Some(pid) == self.command_pid, Detail::Command),
-            (process.is_named, Detail::Named),
+        let first_of = |reasons: &[(bool, Detail)]| {
+            reasons.iter().find(|&&(applies, _)| applies && !is_ours).map(|&(_, reason)| reason)
+        };
+        let naming = first_of(&[(Some(pid) == self.command_pid, Detail::Command), (process.is_named, Detail::Named)]);
+        let evidence = first_of(&[
             (process.holds_device, Detail::Device),
             (summary.has_job_thread, Detail::ThreadName),
-        ];
+            (process.has_rank_variable, Detail::RankVariable),
+            (process.has_framework, Detail::Framework),
+        ]);
         let cpu_us = if before.id == summary.id && !is_ours { summary.cpu_us.saturating_sub(before.cpu_us) } else { 0 };
         Candidate {
             pid,
             parent_pid: summary.parent_pid,
-            own_reason: reasons.into_iter().find(|&(applies, _)| applies && !is_ours).map(|(_, reason)| reason),
+            own_reason: naming.or(evidence),
+            looks_like_rank: evidence.is_some(),
+            has_rank_variable: process.has_rank_variable,
+            program: process.program.clone(),
             cpu_share: cpu_us as f64 / (now_us - self.last_pass_us).max(1) as f64,
         }
     }
@@ -173,10 +195,17 @@ impl Processes {
     fn read_detail(&mut self, process: &mut Followed, detail: Detail, reads_mounts: bool, outbox: &Outbox) {
         let (now_us, id) = (outbox.now_us(), process.summary.id);
         let mut facts = Facts::default();
+        if process.summary.resident_bytes / 2 >= process.settled_bytes.max(STARTING_SIZE_BYTES) {
+            // It is still starting, and has yet to load libraries and to connect to the others.
+            process.settled_bytes = process.summary.resident_bytes;
+            (process.detail_read, process.libraries_read) = Default::default();
+        }
         if process.detail_read.take_turn(now_us, 2, 16) {
             let reads_libraries = process.libraries_read.take_turn(now_us, 8, 600);
             let read = move |reader: &FactReader, pid| reader.read_detail(pid, reads_libraries, reads_mounts);
             facts = self.guarded(id, outbox, read).flatten().unwrap_or_default();
+            process.has_framework |= !detail.is_job()
+                && matches!(facts.get(key::LIBRARIES), Some(FactValue::Listing(paths)) if has_framework(paths));
             process.reads_nfs =
                 facts.content(key::MOUNTINFO).is_some_and(|table| memchr::memmem::find(table, b" - nfs").is_some());
             process.cgroup_files = self.reader.cgroups.sampled_files(&process.cgroup_membership);
@@ -234,6 +263,7 @@ impl Source for Processes {
 
     fn pass(&mut self, outbox: &Outbox) {
         let started_us = outbox.now_us();
+        self.reader.begin_pass();
         let mut followed = BTreeMap::new();
         let mut candidates = Vec::new();
         let summaries = self.board.processes.get();
@@ -279,13 +309,8 @@ impl Source for Processes {
         }
         self.counters_read = Backoff::default();
         self.pass(outbox);
+        self.patterns.report_unmatched(outbox);
     }
-}
-
-/// A command line that holds the flag itself is that of sudo, or of whatever else started a recorder.
-fn names(pattern: &Regex, name: &[u8], cmdline: &str) -> bool {
-    let quotes_flag = cmdline.contains("--match") && cmdline.contains(pattern.as_str());
-    pattern.is_match(&String::from_utf8_lossy(name)) || !quotes_flag && pattern.is_match(cmdline)
 }
 
 /// Those of every process that has had detail, the job's first.

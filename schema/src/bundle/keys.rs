@@ -79,6 +79,8 @@ pub mod process {
     pub const DEVICES: &str = "devices";
     /// A listing of its open data files, each as `MOUNT_ID PATH`, with `-` for an unknown mount.
     pub const FILES: &str = "files";
+    /// A listing of its pipes, sockets and shared memory, each a [`Channel`](crate::bundle::Channel).
+    pub const CHANNELS: &str = "channels";
     /// The allow-listed part of its environment, each entry ended by a NUL.
     pub const ENVIRON: &str = "environ";
     /// A link to its program.

@@ -4,6 +4,7 @@
 //! frames and stores them, and a [`Reader`] finds the frames again and decodes what they hold.
 
 mod block;
+mod channel;
 mod counter_codec;
 mod delta_stream;
 mod encoder;
@@ -27,6 +28,7 @@ mod writer;
 pub mod keys;
 
 pub use block::{Block, CounterStream, Stream};
+pub use channel::{Channel, ChannelKind};
 pub use counter_codec::{CounterSample, Counters};
 pub use encoder::Encoder;
 pub use error::Error;

@@ -135,8 +135,16 @@ pub enum Detail {
     Device,
     /// One of its threads has a known name.
     ThreadName,
+    /// It was started with a variable that gives a rank.
+    RankVariable,
+    /// It was busy or in a vendor tool's output, and turned out to have a machine-learning framework loaded.
+    Framework,
     /// It descends from one of the above.
     Descendant,
+    /// It started what looks like a rank, directly or through others.
+    Launcher,
+    /// It is a launcher's child, and both run the rank's program, as a server and its tokeniser do.
+    Sibling,
     /// Its PID is among the numbers in a vendor tool's output, which may be chance.
     ToolOutput,
     /// It is among the busiest of the rest.
@@ -151,7 +159,11 @@ impl Detail {
             Self::Named => "named",
             Self::Device => "device",
             Self::ThreadName => "thread-name",
+            Self::RankVariable => "rank-variable",
+            Self::Framework => "framework",
             Self::Descendant => "descendant",
+            Self::Launcher => "launcher",
+            Self::Sibling => "sibling",
             Self::ToolOutput => "tool-output",
             Self::Busy => "busy",
         }

@@ -2,12 +2,14 @@
 
 mod cpu_set;
 pub mod disks;
+mod frameworks;
 mod secrets;
 mod text;
 mod thread_names;
 mod units;
 
 pub use cpu_set::{CpuSet, CpuSetError};
+pub use frameworks::has_framework;
 pub use secrets::*;
 pub use text::{printable, shell_quoted, usage_error_line};
 pub use thread_names::{KnownName, Role, known_name, matches_pattern, patterns_of};

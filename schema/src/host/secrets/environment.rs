@@ -13,6 +13,10 @@ pub enum VariableKind {
     Path,
 }
 
+/// Where launchers put a process's rank in the whole job, the most specific first.
+pub const RANK_VARIABLES: [&str; 6] =
+    ["RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+
 const STORED: [(VariableKind, &str); 3] = [
     (
         VariableKind::Setting,
@@ -24,9 +28,13 @@ const STORED: [(VariableKind, &str); 3] = [
          HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ZE_AFFINITY_MASK RANK RANK_ID RANK_SIZE LOCAL_RANK NODE_RANK \
          GROUP_RANK WORLD_SIZE LOCAL_WORLD_SIZE VLLM_DP_RANK VLLM_DP_SIZE OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE \
          OMPI_COMM_WORLD_LOCAL_RANK OMPI_COMM_WORLD_LOCAL_SIZE PMI_RANK PMI_SIZE PMIX_RANK SLURM_PROCID SLURM_LOCALID \
-         SLURM_NTASKS SLURM_CPU_BIND SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE SLURM_CPU_BIND_VERBOSE CUDA_VERSION",
+         SLURM_NTASKS SLURM_CPU_BIND SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE SLURM_CPU_BIND_VERBOSE CUDA_VERSION \
+         MASTER_PORT SLURM_STEP_ID MPI_LOCALRANKID",
     ),
-    (VariableKind::Identity, "HOSTNAME POD_NAME POD_NAMESPACE SLURM_JOB_ID"),
+    (
+        VariableKind::Identity,
+        "HOSTNAME POD_NAME POD_NAMESPACE SLURM_JOB_ID TORCHELASTIC_RUN_ID PMIX_NAMESPACE RAY_JOB_ID",
+    ),
     (VariableKind::Path, "ASCEND_HOME_PATH ASCEND_TOOLKIT_HOME"),
 ];
 
@@ -45,4 +53,25 @@ pub fn filter_environment(environ: &[u8]) -> Vec<u8> {
         }
     }
     mask_secrets(&kept)
+}
+
+/// Whether a NUL-separated environment gives a rank. Other programs use these names too, but not for a number.
+pub fn has_rank_variable(environ: &[u8]) -> bool {
+    let mut entries = environ.split(|&byte| byte == 0).filter_map(|entry| str::from_utf8(entry).ok()?.split_once('='));
+    entries.any(|(name, value)| RANK_VARIABLES.contains(&name) && value.parse::<u32>().is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_is_a_number_under_one_of_its_names_and_survives_the_filter() {
+        for name in RANK_VARIABLES {
+            assert!(has_rank_variable(&filter_environment(format!("HOME=/\0{name}=3\0").as_bytes())), "{name}");
+        }
+        for environ in [&b""[..], b"RANK=captain\0", b"RANK=-1\0", b"PAGE_RANK=3\0", b"RANK\0", b"RANK=\xff\0"] {
+            assert!(!has_rank_variable(environ), "{environ:?}");
+        }
+    }
 }

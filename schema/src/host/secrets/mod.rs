@@ -7,7 +7,7 @@ mod tests;
 
 use std::ops::Range;
 
-pub use environment::{VariableKind, filter_environment, variable_kind};
+pub use environment::{RANK_VARIABLES, VariableKind, filter_environment, has_rank_variable, variable_kind};
 
 /// What stands in a secret's place.
 const MASK: &[u8] = b"***";
