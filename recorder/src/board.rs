@@ -31,7 +31,7 @@ pub struct ProcessSummary {
     pub id: TaskId,
     pub parent_pid: u32,
     pub name: Arc<[u8]>,
-    /// Of its live threads.
+    /// With that of exited threads where the CPU clock tells: some servers start one for each request.
     pub cpu_us: u64,
     pub resident_bytes: u64,
     pub has_job_thread: bool,

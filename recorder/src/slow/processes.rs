@@ -145,6 +145,8 @@ impl Processes {
     fn survey(&mut self, process: &mut Followed, summary: &ProcessSummary, outbox: &Outbox) -> Candidate {
         let (now_us, pid) = (outbox.now_us(), summary.id.tid);
         let before = std::mem::replace(&mut process.summary, summary.clone());
+        // The share of exited threads is unknown for a tick now and then, and its return is no burst of work.
+        process.summary.cpu_us = summary.cpu_us.max(before.cpu_us);
         if before.name != summary.name {
             // It is new, or has run another program.
             (process.basic_read, process.basic_last_read, process.detail_read, process.libraries_read) =
@@ -180,11 +182,13 @@ impl Processes {
             (process.has_rank_variable, Detail::RankVariable),
             (process.has_framework, Detail::Framework),
         ]);
+        // An orphan or a daemon stays in the job that started it.
+        let descent = process.detail.filter(|&detail| detail == Detail::Descendant);
         let cpu_us = if before.id == summary.id && !is_ours { summary.cpu_us.saturating_sub(before.cpu_us) } else { 0 };
         Candidate {
             pid,
             parent_pid: summary.parent_pid,
-            own_reason: naming.or(evidence),
+            own_reason: naming.or(evidence).or(descent),
             looks_like_rank: evidence.is_some(),
             has_rank_variable: process.has_rank_variable,
             program: process.program.clone(),

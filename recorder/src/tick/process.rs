@@ -50,6 +50,11 @@ impl WatchedProcess {
         self.position(self.pid).ok().map(|position| &self.threads[position])
     }
 
+    /// The CPU time of its threads that have exited, as far as it is known.
+    pub fn exited_us(&self) -> u64 {
+        self.exited_ns.unwrap_or(0).max(0) as u64 / 1000
+    }
+
     fn position(&self, tid: u32) -> Result<usize, usize> {
         self.threads.binary_search_by_key(&tid, |thread| thread.tid)
     }

@@ -146,7 +146,7 @@ impl Tasks {
             id: main.id,
             parent_pid: main.get(Field::ParentPid).unwrap_or(0) as u32,
             name: main.name.clone(),
-            cpu_us: cpu_us.fold(0, u64::saturating_add),
+            cpu_us: cpu_us.fold(process.exited_us(), u64::saturating_add),
             resident_bytes: main.get(Field::ResidentPages).unwrap_or(0).saturating_mul(self.page_bytes),
             has_job_thread: process.threads.iter().any(|thread| thread.known.is_some_and(KnownName::marks_job)),
         })
