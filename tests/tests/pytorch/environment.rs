@@ -1,4 +1,6 @@
 //! A cached virtual environment with a CPU build of PyTorch. It comes from conda-forge, since PyPI's build needs CUDA.
+//!
+//! The launchers' suite shares it, and needs the other packages.
 
 use std::{
     env, fs,
@@ -7,7 +9,7 @@ use std::{
     sync::LazyLock,
 };
 
-const PACKAGES: [&str; 2] = ["python=3.13", "pytorch-cpu>=2.5"];
+const PACKAGES: [&str; 6] = ["python=3.13", "pytorch-cpu>=2.5", "ray-core", "transformers", "pyzmq", "setproctitle"];
 
 pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);

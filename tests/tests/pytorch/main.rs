@@ -1,10 +1,10 @@
 //! Real PyTorch training with DataLoader workers, recorded with no hint of what the job is.
 
 mod environment;
+mod running;
 
 use std::{
     collections::BTreeSet,
-    fs::File,
     io::{BufRead, BufReader},
     process::{Command, Stdio},
 };
@@ -12,22 +12,9 @@ use std::{
 use serde_json::Value;
 use tests::{cpus::two_cpus, items, program};
 
+use crate::running::{have_machine_alone, succeed};
+
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pytorch/train.py");
-
-/// The other suites that measure the scheduler take this lock too.
-fn have_machine_alone() -> File {
-    program("recorder");
-    let file = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/machine.lock")).unwrap();
-    file.lock().unwrap();
-    file
-}
-
-fn succeed(command: &mut Command) -> Vec<u8> {
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
-    output.stdout
-}
 
 fn numbers<'a>(values: impl IntoIterator<Item = &'a Value>) -> BTreeSet<u64> {
     values.into_iter().map(|value| value.as_u64().unwrap()).collect()
