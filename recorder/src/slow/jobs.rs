@@ -40,12 +40,13 @@ pub fn choose(candidates: &[Candidate], tool_numbers: &BTreeSet<u32>) -> BTreeMa
             });
         }
     }
-    let mut asked_for_children = BTreeSet::new();
+    let mut asked_for_children = Vec::new();
     for rank in candidates.iter().filter(|candidate| candidate.looks_like_rank) {
         for launcher in family.launchers(rank) {
             chosen.entry(launcher.pid).or_insert(Detail::Launcher);
             // A shell's or a daemon's other children are other jobs. A server's are its tokenisers.
-            if launcher.program == rank.program && asked_for_children.insert(launcher.pid) {
+            if launcher.program == rank.program && !asked_for_children.contains(&launcher.pid) {
+                asked_for_children.push(launcher.pid);
                 for sibling in family.children(launcher.pid).filter(|child| child.program == rank.program) {
                     chosen.entry(sibling.pid).or_insert(Detail::Sibling);
                 }
@@ -64,27 +65,31 @@ pub fn choose(candidates: &[Candidate], tool_numbers: &BTreeSet<u32>) -> BTreeMa
 
 struct Family<'a> {
     candidates: &'a [Candidate],
-    /// Positions in `candidates`, as in the next.
-    by_pid: BTreeMap<u32, u32>,
+    /// A PID with a position in `candidates`, as in the next.
+    by_pid: BTreeSet<(u32, u32)>,
     by_parent: BTreeSet<(u32, u32)>,
 }
 
 impl<'a> Family<'a> {
     fn of(candidates: &'a [Candidate]) -> Self {
-        let mut family = Self { candidates, by_pid: BTreeMap::new(), by_parent: BTreeSet::new() };
+        let mut family = Self { candidates, by_pid: BTreeSet::new(), by_parent: BTreeSet::new() };
         for (candidate, position) in candidates.iter().zip(0..) {
-            family.by_pid.insert(candidate.pid, position);
+            family.by_pid.insert((candidate.pid, position));
             family.by_parent.insert((candidate.parent_pid, position));
         }
         family
     }
 
     fn parent(&self, child: &Candidate) -> Option<&'a Candidate> {
-        self.by_pid.get(&child.parent_pid).map(|&position| &self.candidates[position as usize])
+        self.under(&self.by_pid, child.parent_pid).next()
     }
 
     fn children(&self, pid: u32) -> impl Iterator<Item = &'a Candidate> {
-        self.by_parent.range((pid, 0)..=(pid, u32::MAX)).map(|&(_, position)| &self.candidates[position as usize])
+        self.under(&self.by_parent, pid)
+    }
+
+    fn under(&self, index: &BTreeSet<(u32, u32)>, pid: u32) -> impl Iterator<Item = &'a Candidate> {
+        index.range((pid, 0)..=(pid, u32::MAX)).map(|&(_, position)| &self.candidates[position as usize])
     }
 
     /// The ancestors up to the last that runs the rank's program; or else a parent that numbered it or has several.

@@ -39,7 +39,7 @@ pub struct FactReader {
     /// A static program cannot ask NSS, so only local users get a name.
     passwd: String,
     /// By network namespace. Printing one walks all of the kernel's connections, so a pass does it once.
-    tcp_tables: Mutex<BTreeMap<String, Arc<TcpTable>>>,
+    tcp_tables: Mutex<Vec<(String, Arc<TcpTable>)>>,
 }
 
 impl FactReader {
@@ -113,14 +113,16 @@ impl FactReader {
 
     fn tcp_table(&self, pid: u32) -> Arc<TcpTable> {
         let namespace = self.files.link(&format!("proc/{pid}/ns/net")).unwrap_or_default();
+        if let Some((_, table)) = self.tcp_tables().iter().find(|(known, _)| *known == namespace) {
+            return table.clone();
+        }
         // The lock is not held over the read, which the guard may walk away from.
-        let known = self.tcp_tables().get(&namespace).cloned();
-        let table = known.unwrap_or_else(|| Arc::new(TcpTable::read(&self.files, pid)));
-        self.tcp_tables().insert(namespace, table.clone());
+        let table = Arc::new(TcpTable::read(&self.files, pid));
+        self.tcp_tables().push((namespace, table.clone()));
         table
     }
 
-    fn tcp_tables(&self) -> MutexGuard<'_, BTreeMap<String, Arc<TcpTable>>> {
+    fn tcp_tables(&self) -> MutexGuard<'_, Vec<(String, Arc<TcpTable>)>> {
         self.tcp_tables.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -1,6 +1,6 @@
 //! Which TCP sockets of a network namespace listen, and which are connected to each other. Addresses go no further.
 
-use std::{collections::BTreeMap, io::Read};
+use std::{collections::HashMap, io::Read};
 
 use schema::bundle::{Channel, ChannelKind};
 
@@ -16,7 +16,7 @@ const MAPPED_PREFIX: &str = "0000000000000000FFFF0000";
 
 /// By the socket's inode.
 #[derive(Default)]
-pub struct TcpTable(BTreeMap<u64, Channel>);
+pub struct TcpTable(HashMap<u64, Channel>);
 
 impl TcpTable {
     /// That of the process's namespace. It takes none of the process's locks.
@@ -33,16 +33,17 @@ impl TcpTable {
     }
 
     fn parse(text: &str) -> Self {
-        let mut table = BTreeMap::new();
-        let mut unpaired = BTreeMap::new();
+        let mut table = HashMap::new();
+        let mut unpaired = HashMap::new();
         for (local, remote, state, inode) in text.lines().filter_map(socket_row) {
             if state == LISTEN_STATE {
                 if let Some(port) = local.rsplit(':').next().and_then(|port| u64::from_str_radix(port, 16).ok()) {
                     table.insert(inode, Channel { kind: ChannelKind::Listens, number: port });
                 }
-            } else if let Some(peer) = unpaired.remove(&(remote, local)) {
+            } else if let Some(peer) = unpaired.get(&(remote, local)).copied() {
                 let connection = Channel { kind: ChannelKind::Connection, number: inode.min(peer) };
-                table.extend([(inode, connection), (peer, connection)]);
+                table.insert(inode, connection);
+                table.insert(peer, connection);
             } else {
                 unpaired.insert((local, remote), inode);
             }
@@ -83,7 +84,7 @@ mod tests {
             "   9: cut".into(),
         ];
         let table = TcpTable::parse(&rows.concat());
-        let found: Vec<String> = table.0.iter().map(|(inode, channel)| format!("{inode}: {channel}")).collect();
+        let found: Vec<String> = (0..20).filter_map(|inode| Some(format!("{inode}: {}", table.get(inode)?))).collect();
         assert_eq!(found, ["10: listens 8000", "11: connection 11", "12: connection 11"]);
     }
 }
