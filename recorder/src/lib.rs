@@ -2,7 +2,7 @@
 //!
 //! Only the binary is a stable interface. The two parsers are public for the fuzz targets.
 
-mod board;
+mod shared_state;
 mod clocks;
 mod command;
 mod console;

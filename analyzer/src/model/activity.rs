@@ -19,6 +19,8 @@ use crate::{
 
 /// The renames and mask changes kept for one thread. Kernel workers rename themselves all the time.
 const MAX_CHANGES: usize = 16;
+/// Run time is kept for this many equal slices of the window.
+const SLICES: usize = 8;
 
 pub struct ThreadTotals {
     /// As it was last seen.
@@ -42,6 +44,9 @@ pub struct ThreadTotals {
     /// The latest changes, each with the sample that first showed it and the value before.
     pub former_names: Vec<(u64, Arc<[u8]>)>,
     pub former_masks: Vec<(u64, CpuSet)>,
+    /// Above 0 if it stands for that many short-lived threads of its process.
+    pub pooled_count: usize,
+    run_us_by_slice: [u64; SLICES],
 }
 
 impl ThreadTotals {
@@ -106,12 +111,14 @@ pub struct Activity {
     /// The stretches whose samples are lost.
     pub gaps_us: Vec<(u64, u64)>,
     positions: HashMap<TaskId, ThreadIndex>,
+from_us: u64,
+slice_us: u64,
 }
 
 impl Activity {
     /// Totals the threads in the pass that prepares their replay, and then again the few whose waits came late.
     pub fn load(reader: &Reader, window: Window) -> Result<(Self, ThreadReplay), Error> {
-        let (mut all, mut late_waiters) = (ActivityBuilder::default(), ActivityBuilder::default());
+        let (mut all, mut late_waiters) = (ActivityBuilder::new(window), ActivityBuilder::new(window));
         let replay = ThreadReplay::prepare(reader, window, |interval| all.add(interval))?;
         replay.play_late_waiters(reader, |interval| late_waiters.add(interval))?;
         let mut activity = all.finish();
@@ -121,6 +128,36 @@ impl Activity {
             }
         }
         Ok((activity, replay))
+    }
+
+    /// Totals the threads again, once some of them are pooled.
+    pub fn replayed(reader: &Reader, window: Window, replay: &ThreadReplay) -> Result<Self, Error> {
+        let mut builder = ActivityBuilder::new(window);
+        replay.play(reader, |interval, _| {
+            builder.add(interval);
+            Ok::<_, Error>(())
+        })?;
+        let mut activity = builder.finish();
+        for pool in &replay.pools {
+            if let Some(position) = activity.position(pool.first.id) {
+                activity.threads[position].pooled_count = pool.members.len();
+                activity.positions.extend(pool.members.iter().map(|&member| (member, position)));
+            }
+        }
+        Ok(activity)
+    }
+
+    /// The share of one CPU that a process's threads took in the later half of the time that the first of them lived.
+    pub fn late_run_share(&self, threads: &[ThreadIndex]) -> f64 {
+        let main = &self.threads[threads[0]];
+        let slice = self.slice_at(main.first_us.midpoint(main.last_us));
+        let run_us = threads.iter().flat_map(|&thread| &self.threads[thread].run_us_by_slice[slice..]);
+        let from_us = main.first_us.max(self.from_us + slice as u64 * self.slice_us);
+        run_us.map(|&run_us| run_us as f64).sum::<f64>() / main.last_us.saturating_sub(from_us).max(self.slice_us) as f64
+    }
+
+    fn slice_at(&self, at_us: u64) -> usize {
+        ((at_us.saturating_sub(self.from_us) / self.slice_us) as usize).min(SLICES - 1)
     }
 
     pub fn position(&self, thread: TaskId) -> Option<ThreadIndex> {
@@ -138,6 +175,12 @@ struct ActivityBuilder {
 }
 
 impl ActivityBuilder {
+    fn new(window: Window) -> Self {
+        let slice_us = (window.length_us() / SLICES as u64).max(1);
+        Self { activity: Activity { from_us: window.from_us, slice_us, ..Activity::default() }, ..Self::default() }
+    }
+
+
     fn add(&mut self, interval: &Interval) {
         for thread in &interval.exited {
             if let Some(position) = self.activity.position(thread.id) {
@@ -153,7 +196,8 @@ impl ActivityBuilder {
         // The moment between the last tick and a stop is too short to be anyone's worst.
         let is_stub = interval.length_us() < self.last_length_us / 4;
         self.last_length_us = interval.length_us();
-        let Activity { threads, positions, measured_us, .. } = &mut self.activity;
+        let slice = self.activity.slice_at(interval.start_us.midpoint(interval.end_us));
+let Activity { threads, positions, measured_us, .. } = &mut self.activity;
         for change in &interval.changes {
             let position = *positions.entry(change.now.id).or_insert_with(|| {
                 self.measured_before_us.push(if change.is_born { measured_before_us } else { *measured_us });
@@ -161,6 +205,8 @@ impl ActivityBuilder {
             });
             threads[position].exited_us = None;
             threads[position].add(change, interval, is_stub);
+let run_us = &mut threads[position].run_us_by_slice[slice];
+*run_us = run_us.saturating_add(change.run_us.unwrap_or(0));
         }
         self.activity.sample_count += 1;
         self.last_us = interval.end_us;
@@ -201,6 +247,6 @@ fn new_totals(change: &ThreadChange, at_us: u64) -> ThreadTotals {
         worst_wait: None,
         run_us_by_cpu: BTreeMap::new(),
         former_names: Vec::new(),
-        former_masks: Vec::new(),
+        former_masks: Vec::new(), pooled_count: 0, run_us_by_slice: [0; SLICES],
     }
 }

@@ -1,6 +1,6 @@
 //! The threads whose time matters to a job.
 
-use schema::host::{Role, matches_pattern};
+use schema::host::{Role, known_name, matches_pattern};
 
 use super::{activity::Activity, jobs::Jobs, processes::Processes};
 use crate::{
@@ -22,11 +22,16 @@ impl KeyThreads {
     pub fn find(activity: &Activity, processes: &Processes, jobs: &Jobs) -> Self {
         let (threads, roles) = (&activity.threads, &jobs.roles);
         let dispatches = |thread: ThreadIndex| matches!(roles[thread], Some(Role::Main | Role::Dispatch));
-        let mut critical: Vec<ThreadIndex> =
-            threads.keys().filter(|&thread| dispatches(thread) || is_queue_task(&threads[thread])).collect();
+        let is_busy = |thread: ThreadIndex| demand_share(&threads[thread]) >= BUSY_SHARE;
+        // An engine core schedules every step, however little it runs.
+        let feeds_ranks = |thread: ThreadIndex| {
+            roles[thread] == Some(Role::Frontend)
+                && (is_busy(thread) || known_name(&threads[thread].thread.name, true).is_some_and(|known| known.may_be_rank))
+        };
+        let is_critical = |&thread: &ThreadIndex| dispatches(thread) || feeds_ranks(thread) || is_queue_task(&threads[thread]);
+        let mut critical: Vec<ThreadIndex> = threads.keys().filter(is_critical).collect();
 
         // A job whose threads have no known names is judged by its busiest thread.
-        let is_busy = |thread: ThreadIndex| demand_share(&threads[thread]) >= BUSY_SHARE;
         let is_member = |process: ProcessIndex| jobs.members[process].is_in_job;
         let heads = processes
             .list
@@ -47,7 +52,7 @@ impl KeyThreads {
         let is_key = |&thread: &ThreadIndex| {
             let is_notable = threads[thread].thread.is_main() || is_busy(thread);
             critical.binary_search(&thread).is_ok()
-                || roles[thread] == Some(Role::Release)
+                || matches!(roles[thread], Some(Role::Release | Role::Frontend))
                 || roles[thread] == Some(Role::Loader) && is_notable
         };
         let mut key: Vec<ThreadIndex> = threads.keys().filter(is_key).collect();

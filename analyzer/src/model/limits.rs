@@ -139,12 +139,7 @@ pub fn of_sight(
         warnings.push(t!("Some cgroups lie outside the recorder's cgroup namespace, so their cpusets and limits are \
                           unknown. Run its container with --cgroupns=host."));
     }
-    let mut own_arguments = header.arguments.iter().take_while(|argument| *argument != "--");
-    if own_arguments.any(|argument| argument.starts_with("--match"))
-        && !any_fact(key::DETAIL, &|detail| detail == Detail::Named.name())
-    {
-        warnings.push(t!("The recorder's --match named no process in this window."));
-    }
+    
     let denied_processes = processes.list.iter().filter(|process| process.facts.was_denied_any()).count();
     let denied_files = facts.denied().count();
     if denied_processes + denied_files > 0 {

@@ -13,12 +13,14 @@ pub mod key_threads;
 mod limits;
 pub mod machine;
 pub mod marks;
+pub mod pace;
 pub mod pid_namespace;
 pub mod processes;
 pub mod roles;
 pub mod selection;
 pub mod settings;
 pub mod setup;
+mod short_lived_threads;
 pub mod storage;
 pub mod timelines;
 pub mod trace;
@@ -113,13 +115,18 @@ impl Model {
     pub fn load(recording: Recording, scope: &Scope) -> Result<Self> {
         let (reader, window) = (&recording.reader, scope.time.window(&recording)?);
         let hardware = Hardware::load(&recording, window.to_us)?;
-        let (activity, thread_replay) = Activity::load(reader, window)?;
+        let (mut activity, mut thread_replay) = Activity::load(reader, window)?;
         let mut cpu_timeline = CpuTimeline::default();
         counters::for_each_pair(reader, CounterStream::Host, window, |before, after| {
             cpu_timeline.add(before, after);
             Ok::<_, Error>(())
         })?;
         let facts = ProcessFacts::all_at(reader, window.to_us, |process| activity.position(process).is_some())?;
+        let pools = short_lived_threads::pools(reader, window, &activity, &facts)?;
+        if !pools.is_empty() {
+            thread_replay.pools = pools;
+            activity = Activity::replayed(reader, window, &thread_replay)?;
+        }
         let processes = Processes::build(&activity, facts, recording.header().recorder_pid);
 
         let pid_namespace = PidNamespace::of(recording.header(), &hardware.facts, &processes);
@@ -136,7 +143,7 @@ impl Model {
         timeline.add_gauges(reader, &hardware.devices)?;
         let device_timeline = timeline.finish(recording.header().interval_us);
         let (devices_by_process, unmatched) = users.finish();
-        let jobs = Jobs::find(&processes, &activity, &hardware, devices_by_process, &scope.processes);
+        let jobs = Jobs::find(&processes, &activity, &hardware.devices.list, devices_by_process, &scope.processes)?;
         let key_threads = KeyThreads::find(&activity, &processes, &jobs);
 
         let mut warnings = limits::of_bundle(&recording, &activity);

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use schema::{
-    bundle::{Field, TaskId, keys::process as key},
-    host::{printable, shell_quoted},
+    bundle::{Detail, Field, TaskId, keys::process as key},
+    host::{RELAY_NAME, printable, shell_quoted},
 };
 use typed_index_collections::{TiVec, ti_vec};
 
@@ -18,7 +18,7 @@ pub struct Process {
     pub pid: u32,
     pub name: String,
     pub is_kernel: bool,
-    /// Whether it is the recorder that made this bundle.
+    /// Whether it is the recorder that made this bundle, or its relay.
     pub is_recorder: bool,
     /// Whether its command line holds the recorder's, as sudo's does. That names the job, which this process is not.
     pub quotes_recorder: bool,
@@ -53,6 +53,11 @@ impl Process {
     pub fn variable(&self, name: &str) -> Option<&str> {
         let mut entries = self.facts.content(key::ENVIRON)?.split(|&byte| byte == 0);
         entries.find_map(|entry| str::from_utf8(entry).ok()?.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// Whether this is why the recorder read it in detail.
+    pub fn was_recorded_as(&self, detail: Detail) -> bool {
+        self.facts.text(key::DETAIL) == Some(detail.name())
     }
 
     /// Its PID inside its own namespace, if that is not the recorded one.
@@ -143,6 +148,9 @@ impl Processes {
     fn mark_recorder_launchers(&mut self) {
         let Some(recorder) = self.list.position(|process| process.is_recorder) else { return };
         let name = self.list[recorder].name.clone();
+        for child in self.list[recorder].children.clone() {
+            self.list[child].is_recorder = self.list[child].name == RELAY_NAME;
+        }
         for launcher in self.lineage(recorder).collect::<Vec<_>>() {
             let process = &mut self.list[launcher];
             process.quotes_recorder = process.command().is_some_and(|command| command.contains(&name));

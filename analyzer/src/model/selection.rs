@@ -72,6 +72,10 @@ pub type ProcessSet = BTreeSet<ProcessIndex>;
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Processes")]
 pub struct ProcessFlags {
+    /// Judge this job, named by its topmost process or a rank, and take others only for possible culprits
+    #[arg(long = "job", value_name = "PID", value_delimiter = ',')]
+    pub jobs: Vec<u32>,
+
     /// Show only this process and its descendants; it counts as a rank if they include none
     #[arg(long = "pid", value_name = "PID", value_delimiter = ',')]
     pids: Vec<u32>,
@@ -106,7 +110,8 @@ impl ProcessFlags {
     /// Each flag that was given, with its value.
     pub fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
         let lists = [
-            ("--pid", joined(&self.pids, ",")),
+            ("--job", joined(&self.jobs, ",")),
+("--pid", joined(&self.pids, ",")),
             ("--device", joined(&self.devices, ",")),
             ("--rank", joined(&self.ranks, ",")),
         ];

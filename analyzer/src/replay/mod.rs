@@ -12,6 +12,7 @@ pub mod recording;
 #[cfg(test)]
 mod tests;
 mod thread_changes;
+pub mod thread_pools;
 pub mod threads;
 pub mod ticks;
 pub mod times;

@@ -1,12 +1,17 @@
 //! What the recorder read about each process, as it stood at one time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use schema::bundle::{Error, FactValue, ProcessFact, Reader, TaskId, keys::process as key};
+use schema::bundle::{Channel, Error, FactValue, ProcessFact, Reader, TaskId, keys::process as key};
+
+/// A server goes through connections without end. Pipes sort first, so they are kept.
+const MAX_CHANNELS: usize = 4096;
 
 #[derive(Debug, Default)]
 pub struct ProcessFacts {
     values: HashMap<String, FactValue>,
+    /// All that it held up to that time, since a process closes them as it exits. `None` if they were not recorded.
+    pub channels: Option<BTreeSet<Channel>>,
 }
 
 impl ProcessFacts {
@@ -21,8 +26,14 @@ impl ProcessFacts {
             let fact = fact?;
             // Mount tables are large, so the storage model reads them itself, one for each namespace.
             if is_wanted(fact.process) && fact.name != key::MOUNTINFO {
-                let values = &mut by_process.entry(fact.process).or_default().values;
-                if fact.at_us <= at_us && !is_erased(&fact) || !values.contains_key(&fact.name) {
+                let Self { values, channels } = by_process.entry(fact.process).or_default();
+if let (key::CHANNELS, FactValue::Listing(entries)) = (fact.name.as_str(), &fact.value) {
+    if fact.at_us <= at_us || channels.is_none() {
+        let channels = channels.get_or_insert_default();
+        channels.extend(entries.iter().filter_map(|entry| Channel::parse(entry)));
+        while channels.len() > MAX_CHANNELS { channels.pop_last(); }
+    }
+} else if fact.at_us <= at_us && !is_erased(&fact) || !values.contains_key(&fact.name) {
                     values.insert(fact.name, fact.value);
                 }
             }
@@ -59,7 +70,7 @@ impl ProcessFacts {
 fn is_erased(fact: &ProcessFact) -> bool {
     match fact.name.as_str() {
         key::ENVIRON => fact.value.content().is_none_or(<[u8]>::is_empty),
-        key::DEVICES => fact.value == FactValue::Listing(Vec::new()),
+        key::DEVICES | key::LIBRARIES => fact.value == FactValue::Listing(Vec::new()),
         _ => false,
     }
 }

@@ -8,7 +8,7 @@ pub use super::thread_changes::{Interval, ThreadChange};
 use super::{
     late_wait::{PeakFinder, Peaks, Spreader},
     progress::Pass,
-    thread_changes::IntervalReader,
+    thread_changes::IntervalReader, thread_pools::{Pooler, ThreadPool},
     window::Window,
 };
 
@@ -19,6 +19,8 @@ const LOOK_AHEAD_US: u64 = 600_000_000;
 pub struct ThreadReplay {
     window: Window,
     peaks: Peaks,
+/// The short-lived threads that are played as one.
+pub pools: Vec<ThreadPool>,
 }
 
 impl ThreadReplay {
@@ -37,7 +39,7 @@ impl ThreadReplay {
                 visit_raw(interval);
             }
         }
-        Ok(Self { window, peaks: finder.finish() })
+        Ok(Self { window, peaks: finder.finish(), pools: Vec::new() })
     }
 
     /// Calls `visit` with each interval and the threads that are live at its end.
@@ -46,6 +48,17 @@ impl ThreadReplay {
     pub fn play<E: From<Error>>(
         &self,
         reader: &Reader,
+        mut visit: impl FnMut(&Interval, &BTreeMap<u32, Thread>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut pooler = Pooler::new(&self.pools);
+        self.play_unpooled(reader, |interval, live| {
+            let (interval, live) = if self.pools.is_empty() { (interval, live) } else { pooler.apply(interval, live) };
+            visit(interval, live)
+        })
+    }
+
+    /// Likewise, with every thread as it was recorded.
+    pub fn play_unpooled<E: From<Error>>(&self, reader: &Reader,
         visit: impl FnMut(&Interval, &BTreeMap<u32, Thread>) -> Result<(), E>,
     ) -> Result<(), E> {
         self.play_from(reader.thread_samples(self.window.from_us), reader, visit)

@@ -30,7 +30,10 @@ pub struct ThreadRow {
     pub wait_s: Option<f64>,
     /// Only where it is not the ordinary one.
     pub policy: Option<String>,
-    /// In time order.
+    /// For a row that stands for a process's short-lived threads, how many of them were seen.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub short_lived_threads: Option<usize>,
+/// In time order.
     pub events: Vec<Event>,
 }
 
@@ -79,9 +82,7 @@ impl ThreadRow {
             run_s: totals.run_us.map(seconds),
             wait_s: totals.wait_us.map(seconds),
             policy: policy(totals.thread.get(Field::Policy), totals.thread.get(Field::RealtimePriority)),
-            events,
-        }
-    }
+            short_lived_threads: Some(totals.pooled_count).filter(|&count| count > 0), events, } }
 
     /// Whether it wanted a CPU for enough of the time to be worth a row of its own.
     pub fn is_busy(&self) -> bool {
@@ -99,7 +100,8 @@ impl ThreadRow {
                 (kind, None) => format!("{kind} by {at}"),
             }
         });
-        language::joined(self.policy.iter().cloned().chain(events), "; ")
+        let pooled = self.short_lived_threads.map(|count| format!("all short-lived threads, {count} seen"));
+language::joined(pooled.into_iter().chain(self.policy.clone()).chain(events), "; ")
     }
 }
 

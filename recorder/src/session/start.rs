@@ -7,7 +7,7 @@ use schema::bundle::Encoder;
 
 use super::{Session, State};
 use crate::{
-    board::Board,
+    shared_state::SharedState,
     command::{self, Wrapped},
     console,
     cpus::CpuChoice,
@@ -60,8 +60,8 @@ impl Session {
             }
             (store, _) => store?,
         };
-        let board = Arc::<Board>::default();
-        tick::start(&options, &header, files.clone(), board.clone(), &outbox)?;
+        let shared = Arc::<SharedState>::default();
+        tick::start(&options, &header, files.clone(), shared.clone(), &outbox)?;
         outbox.spawn("signals", move |outbox| {
             loop {
                 outbox.send(Message::Signal(signals::receive(&blocked_signals)));
@@ -72,10 +72,10 @@ impl Session {
         outbox.spawn("output", |outbox| {
             outbox.send(Message::OutputDone(write(&|bound| outbox.send(Message::OutputFull(bound)))));
         })?;
-        steps.iter_mut().try_for_each(|steps| steps.follow_logs(files.clone(), board.clone()))?;
+        steps.iter_mut().try_for_each(|steps| steps.follow_logs(files.clone(), shared.clone()))?;
         Ok(Self {
             steps,
-            slow_sources: SlowSources::new(files, board, tools, &outbox),
+            slow_sources: SlowSources::new(files, shared, tools, &outbox),
             marks: marks.follow(&outbox)?,
             destination,
             output,

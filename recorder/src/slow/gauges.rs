@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use schema::bundle::{CounterStream, Counters, keys::gauges as key};
 
-use super::{Pace, Source};
+use super::{Cadence, Source};
 use crate::{counter_text::add_file, host_files::HostFiles, messages::Outbox};
 
 const CPUS: &str = "sys/devices/system/cpu";
@@ -41,9 +41,9 @@ impl Gauges {
 }
 
 impl Source for Gauges {
-    fn pace(&self) -> Pace {
+    fn cadence(&self) -> Cadence {
         let has_devices = self.devices.as_ref().is_some_and(|devices| !devices.is_empty());
-        Pace { name: "gauges", period: if has_devices { self.interval } else { FREQUENCY_PERIOD }, duty: 0.02 }
+        Cadence { name: "gauges", period: if has_devices { self.interval } else { FREQUENCY_PERIOD }, duty: 0.02 }
     }
 
     fn pass(&mut self, outbox: &Outbox) {

@@ -7,7 +7,7 @@ use schema::{
     host::{mask_secrets, matches_pattern},
 };
 
-use super::{Pace, Source};
+use super::{Cadence, Source};
 use crate::{
     host_files::HostFiles,
     messages::{Message, Outbox},
@@ -137,8 +137,8 @@ fn volume_owner(uuid: &[u8]) -> Vec<u8> {
 }
 
 impl Source for HostFacts {
-    fn pace(&self) -> Pace {
-        Pace { name: self.name, period: self.period, duty: 0.005 }
+    fn cadence(&self) -> Cadence {
+        Cadence { name: self.name, period: self.period, duty: 0.005 }
     }
 
     fn pass(&mut self, outbox: &Outbox) {

@@ -4,7 +4,7 @@ use std::{io::BufReader, time::Duration};
 
 use schema::bundle::{CounterStream, Counters, keys::interrupts as key};
 
-use super::{Pace, Source};
+use super::{Cadence, Source};
 use crate::{counter_text::add_table, host_files::HostFiles, messages::Outbox};
 
 /// A read that takes longer was held up, and its counts no longer belong to the time at which it began.
@@ -30,8 +30,8 @@ impl Interrupts {
 impl Source for Interrupts {
     const HAS_FINISH: bool = true;
 
-    fn pace(&self) -> Pace {
-        Pace { name: "interrupts", period: self.interval.max(Duration::from_secs(1)), duty: 0.01 }
+    fn cadence(&self) -> Cadence {
+        Cadence { name: "interrupts", period: self.interval.max(Duration::from_secs(1)), duty: 0.01 }
     }
 
     fn pass(&mut self, outbox: &Outbox) {

@@ -3,6 +3,7 @@
 mod cgroups;
 mod channels;
 mod due;
+mod facts;
 mod gauges;
 mod guard;
 mod host_facts;
@@ -39,9 +40,9 @@ use self::{
     host_facts::HostFacts,
     interrupts::Interrupts,
     processes::Processes,
-    source::{Pace, Source},
+    source::{Cadence, Source},
 };
-use crate::{board::Board, cost, host_files::HostFiles, inherited::Inherited, messages::Outbox, options::Options};
+use crate::{shared_state::SharedState, cost, host_files::HostFiles, inherited::Inherited, messages::Outbox, options::Options};
 
 /// A pass that takes longer is noted in the bundle. Its thread cannot be taken back, but it holds up no other.
 const PASS_TIMEOUT_US: u64 = 60_000_000;
@@ -59,24 +60,24 @@ struct Status {
 
 pub struct SlowSources {
     files: HostFiles,
-    board: Arc<Board>,
+    shared: Arc<SharedState>,
     tools: InstalledTools,
     outbox: Outbox,
     sources: Vec<Arc<Status>>,
 }
 
 impl SlowSources {
-    pub fn new(files: HostFiles, board: Arc<Board>, tools: InstalledTools, outbox: &Outbox) -> Self {
-        Self { files, board, tools, outbox: outbox.clone(), sources: Vec::new() }
+    pub fn new(files: HostFiles, shared: Arc<SharedState>, tools: InstalledTools, outbox: &Outbox) -> Self {
+        Self { files, shared, tools, outbox: outbox.clone(), sources: Vec::new() }
     }
 
     /// Call it after the first tick, which lists the processes and finds the CPUs to keep off.
     pub fn start(&mut self, options: &Arc<Options>, command_pid: Option<u32>, inherited: Inherited) -> Result<()> {
-        let (interval, options, files, board) =
-            (options.interval, options.clone(), self.files.clone(), self.board.clone());
+        let (interval, options, files, shared) =
+            (options.interval, options.clone(), self.files.clone(), self.shared.clone());
         self.add(Interrupts { files: files.clone(), interval })?;
-        self.add_made(processes::NAME, move || Processes::new(&options, command_pid, files, board))?;
-        for tool in std::mem::take(&mut self.tools).into_sources(interval, inherited, &self.board) {
+        self.add_made(processes::NAME, move || Processes::new(&options, command_pid, files, shared))?;
+        for tool in std::mem::take(&mut self.tools).into_sources(interval, inherited, &self.shared) {
             self.add_after_processes(tool)?;
         }
         self.add_after_processes(HostFacts::topology(self.files.clone()))?;
@@ -87,9 +88,9 @@ impl SlowSources {
     /// Reading a process takes its memory lock. If our other threads took the reader's CPU meanwhile, as their long
     /// first passes would, the process would stall for their whole turn.
     fn add_after_processes(&mut self, source: impl Source) -> Result<()> {
-        let (board, started) = (self.board.clone(), Instant::now());
-        self.add_made(source.pace().name, move || {
-            while !board.has_read_processes.load(SeqCst) && started.elapsed() < PROCESSES_HEAD_START {
+        let (shared, started) = (self.shared.clone(), Instant::now());
+        self.add_made(source.cadence().name, move || {
+            while !shared.has_read_processes.load(SeqCst) && started.elapsed() < PROCESSES_HEAD_START {
                 std::thread::sleep(Duration::from_millis(20));
             }
             source
@@ -97,7 +98,7 @@ impl SlowSources {
     }
 
     fn add(&mut self, source: impl Source) -> Result<()> {
-        self.add_made(source.pace().name, || source)
+        self.add_made(source.cadence().name, || source)
     }
 
     /// `make` runs on the source's own thread, so it may read the host.
@@ -120,7 +121,7 @@ impl SlowSources {
                     _ if S::COSTS_WALL_TIME => length,
                     _ => length.min(Duration::from_micros(cost::own_cpu_us() - cpu_before_us)),
                 };
-                if !outbox.sleep(source.pace().pause_after(length, cost)) {
+                if !outbox.sleep(source.cadence().pause_after(length, cost)) {
                     break;
                 }
             }
@@ -138,7 +139,7 @@ impl SlowSources {
 
     /// Kills the vendor tools that still run, with whatever they have started.
     pub fn end_tool_calls(&self) {
-        self.board.tool_groups.iter().filter_map(|group| Pid::from_raw(group.load(SeqCst))).for_each(tool_call::kill);
+        self.shared.tool_groups.iter().filter_map(|group| Pid::from_raw(group.load(SeqCst))).for_each(tool_call::kill);
     }
 
     /// Notes each stuck pass once.

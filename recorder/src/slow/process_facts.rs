@@ -10,28 +10,13 @@ use schema::{
     host::{filter_environment, has_rank_variable, mask_secrets, mask_secrets_within},
 };
 
+pub use super::facts::Facts;
 use super::{cgroups::Cgroups, channels, open_files::OpenFiles, tcp_table::TcpTable, versions};
 use crate::host_files::{HostFiles, fact};
 
 /// Some launchers put whole scripts on the command line.
 const MAX_CMDLINE_BYTES: usize = 16 << 10;
 
-#[derive(Default)]
-pub struct Facts(pub BTreeMap<String, FactValue>);
-
-impl Facts {
-    pub fn add(&mut self, name: &str, value: Option<FactValue>) {
-        self.0.extend(value.map(|value| (name.to_owned(), value)));
-    }
-
-    pub fn get(&self, name: &str) -> Option<&FactValue> {
-        self.0.get(name)
-    }
-
-    pub fn content(&self, name: &str) -> Option<&[u8]> {
-        self.get(name)?.content()
-    }
-}
 
 pub struct FactReader {
     pub files: HostFiles,

@@ -1,4 +1,4 @@
-//! Follows the host's user processes: decides what is due to be read of each, and tells the tick lane of the job.
+//! Follows the host's user processes: decides what is due to be read of each, and tells the tick thread of the job.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +12,7 @@ use schema::{
 };
 
 use super::{
-    Pace, Source,
+    Cadence, Source,
     due::{Backoff, LastRead, MemoryRead},
     guard::Guard,
     jobs::{self, Candidate},
@@ -22,7 +22,7 @@ use super::{
     process_facts::{FactReader, Facts},
 };
 use crate::{
-    board::{Board, CgroupFile, ProcessSummary},
+    shared_state::{SharedState, CgroupFile, ProcessSummary},
     host_files::HostFiles,
     messages::{Message, Outbox},
     options::Options,
@@ -31,7 +31,7 @@ use crate::{
 
 pub const NAME: &str = "processes";
 
-/// Bounds the tick lane's work on a host with hundreds of containers.
+/// Bounds the tick thread's work on a host with hundreds of containers.
 const MAX_CGROUP_FILES: usize = 1024;
 
 /// An interpreter is larger than this once it has loaded a framework.
@@ -68,7 +68,7 @@ struct Followed {
 
 pub struct Processes {
     reader: Arc<FactReader>,
-    board: Arc<Board>,
+    shared: Arc<SharedState>,
     guard: Guard,
     period: Duration,
     patterns: Patterns,
@@ -86,7 +86,7 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub fn new(options: &Options, command_pid: Option<u32>, files: HostFiles, board: Arc<Board>) -> Self {
+    pub fn new(options: &Options, command_pid: Option<u32>, files: HostFiles, shared: Arc<SharedState>) -> Self {
         let recorder_pid = files.own_pid();
         // In another namespace's /proc the command has another number; there it is our main thread's only child.
         let children = recorder_pid.map(|pid| files.text(&format!("proc/{pid}/task/{pid}/children")));
@@ -105,7 +105,7 @@ impl Processes {
             migrated_bytes: 0,
             has_memory_news: false,
             reader: Arc::new(FactReader::new(files, options.root.is_some())),
-            board,
+            shared,
             guard: Guard::default(),
             period: options.interval.min(Duration::from_secs(1)),
             patterns: Patterns::new(&options.patterns),
@@ -261,8 +261,8 @@ impl Processes {
 impl Source for Processes {
     const HAS_FINISH: bool = true;
 
-    fn pace(&self) -> Pace {
-        Pace { name: NAME, period: self.period, duty: 0.1 }
+    fn cadence(&self) -> Cadence {
+        Cadence { name: NAME, period: self.period, duty: 0.1 }
     }
 
     fn pass(&mut self, outbox: &Outbox) {
@@ -270,7 +270,7 @@ impl Source for Processes {
         self.reader.begin_pass();
         let mut followed = BTreeMap::new();
         let mut candidates = Vec::new();
-        let summaries = self.board.processes.get();
+        let summaries = self.shared.processes.get();
         for summary in summaries.iter().chain(&self.unlisted_command(&summaries)) {
             let mut process = self.followed.remove(&summary.id).unwrap_or_default();
             candidates.push(self.survey(&mut process, summary, outbox));
@@ -281,9 +281,9 @@ impl Source for Processes {
         }
 
         let tool_numbers =
-            self.board.tool_numbers.iter().flat_map(|numbers| Arc::unwrap_or_clone(numbers.get())).collect();
+            self.shared.tool_numbers.iter().flat_map(|numbers| Arc::unwrap_or_clone(numbers.get())).collect();
         let chosen = jobs::choose(&candidates, &tool_numbers);
-        self.board.job_pids.set(chosen.iter().filter(|(_, detail)| detail.is_job()).map(|(&pid, _)| pid).collect());
+        self.shared.job_pids.set(chosen.iter().filter(|(_, detail)| detail.is_job()).map(|(&pid, _)| pid).collect());
         self.migrated_bytes = migrated_bytes(&self.reader.files);
         // A Kubernetes node's mount table is hundreds of kilobytes, so each namespace's is read only once.
         let mut namespaces = BTreeSet::new();
@@ -298,17 +298,17 @@ impl Source for Processes {
                 (process.memory, process.memory_read) = Default::default();
             }
         }
-        self.board.cgroup_files.set(cgroup_files(&followed));
+        self.shared.cgroup_files.set(cgroup_files(&followed));
         if std::mem::take(&mut self.has_memory_news) | self.counters_read.take_turn(started_us, 1, 5) {
             self.send_counters(&mut followed, outbox);
         }
         (self.followed, self.last_pass_us) = (followed, started_us);
-        self.board.has_read_processes.store(true, Ordering::SeqCst);
+        self.shared.has_read_processes.store(true, Ordering::SeqCst);
     }
 
     /// Meets the processes that only the last tick saw, and takes everyone's final totals.
     fn finish(&mut self, outbox: &Outbox) {
-        while !self.board.has_last_tick.load(Ordering::SeqCst) {
+        while !self.shared.has_last_tick.load(Ordering::SeqCst) {
             std::thread::sleep(Duration::from_millis(5));
         }
         self.counters_read = Backoff::default();

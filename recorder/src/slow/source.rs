@@ -13,21 +13,21 @@ pub trait Source: Send + 'static {
     /// contended host, which delays every pass, is not read less often for it.
     const COSTS_WALL_TIME: bool = false;
 
-    fn pace(&self) -> Pace;
+    fn cadence(&self) -> Cadence;
 
     fn pass(&mut self, outbox: &Outbox);
 
     fn finish(&mut self, _outbox: &Outbox) {}
 }
 
-pub struct Pace {
+pub struct Cadence {
     pub name: &'static str,
     pub period: Duration,
     /// The largest share of the time that passes may take. A source that is slow on this host is read less often.
     pub duty: f64,
 }
 
-impl Pace {
+impl Cadence {
     pub fn pause_after(&self, length: Duration, cost: Duration) -> Duration {
         self.period.max(cost.div_f64(self.duty)).saturating_sub(length)
     }
@@ -39,8 +39,8 @@ mod tests {
 
     #[test]
     fn a_slow_pass_stretches_the_period() {
-        let pace = Pace { name: "", period: Duration::from_secs(2), duty: 0.25 };
-        let pauses = [100, 1000].map(Duration::from_millis).map(|pass| pace.pause_after(pass, pass).as_millis());
+        let cadence = Cadence { name: "", period: Duration::from_secs(2), duty: 0.25 };
+        let pauses = [100, 1000].map(Duration::from_millis).map(|pass| cadence.pause_after(pass, pass).as_millis());
         assert_eq!(pauses, [1900, 3000]);
     }
 }

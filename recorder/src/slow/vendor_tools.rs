@@ -9,9 +9,9 @@ use std::{
 
 use schema::bundle::ToolOutcome;
 
-use super::{Pace, Source, tool_call::Caller};
+use super::{Cadence, Source, tool_call::Caller};
 use crate::{
-    board::Board,
+    shared_state::SharedState,
     command::find_program,
     inherited::Inherited,
     messages::{Message, Outbox},
@@ -67,10 +67,10 @@ const MAX_ATTEMPTS: u32 = 3;
 const BOARD_TIME_PER_PASS_US: u64 = 1_000_000;
 
 pub struct VendorTool {
-    /// Its place in [`VENDORS`] and on the board.
+    /// Its place in [`VENDORS`] and in the shared state.
     index: usize,
     caller: Caller,
-    board: Arc<Board>,
+    shared: Arc<SharedState>,
     period: Duration,
     failed_passes: u32,
     /// The length of the last pass, if it failed. The back-off counts from its end.
@@ -93,12 +93,12 @@ impl InstalledTools {
         }))
     }
 
-    pub(super) fn into_sources(self, interval: Duration, inherited: Inherited, board: &Arc<Board>) -> Vec<VendorTool> {
+    pub(super) fn into_sources(self, interval: Duration, inherited: Inherited, shared: &Arc<SharedState>) -> Vec<VendorTool> {
         let source = |(index, path): (usize, Option<PathBuf>)| {
             Some(VendorTool {
                 index,
                 caller: Caller::new(VENDORS[index].name, path?, inherited),
-                board: board.clone(),
+                shared: shared.clone(),
                 period: interval.max(SHORTEST_PERIOD),
                 failed_passes: 0,
                 failed_after: Duration::ZERO,
@@ -113,7 +113,7 @@ impl InstalledTools {
 impl VendorTool {
     /// Stores one call. Gives its output if it succeeded, and `Err` if the tool should be left alone for now.
     fn capture(&mut self, arguments: &str, outbox: &Outbox) -> Result<Option<String>, Unresponsive> {
-        let run = self.caller.call(arguments, &self.board.tool_groups[self.index], outbox).ok_or(Unresponsive)?;
+        let run = self.caller.call(arguments, &self.shared.tool_groups[self.index], outbox).ok_or(Unresponsive)?;
         let result = match run.outcome {
             ToolOutcome::Exited(status) => Ok((status == 0).then(|| String::from_utf8_lossy(&run.stdout).into_owned())),
             _ => Err(Unresponsive),
@@ -130,7 +130,7 @@ impl VendorTool {
             let output = self.capture(arguments, outbox)?;
             works |= output.is_some();
             let numbers = output.iter().flat_map(|text| text.split(|c: char| !c.is_ascii_digit()));
-            self.board.tool_numbers[self.index].set(numbers.filter_map(|word| word.parse().ok()).collect());
+            self.shared.tool_numbers[self.index].set(numbers.filter_map(|word| word.parse().ok()).collect());
         }
         for (index, arguments) in vendor.occasional.into_iter().enumerate() {
             let (due_us, failures) = self.occasional[index];
@@ -162,9 +162,9 @@ struct Unresponsive;
 impl Source for VendorTool {
     const COSTS_WALL_TIME: bool = true;
 
-    fn pace(&self) -> Pace {
+    fn cadence(&self) -> Cadence {
         let period = self.failed_after + self.period * (1 << self.failed_passes.min(MAX_DOUBLINGS));
-        Pace { name: self.caller.name, period, duty: 0.2 }
+        Cadence { name: self.caller.name, period, duty: 0.2 }
     }
 
     fn pass(&mut self, outbox: &Outbox) {

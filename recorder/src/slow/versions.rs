@@ -8,7 +8,7 @@ use std::{
 
 use schema::bundle::{FactValue, keys::process as key};
 
-use super::process_facts::Facts;
+use super::facts::Facts;
 use crate::host_files::{HostFiles, fact};
 
 #[rustfmt::skip]

@@ -32,7 +32,7 @@ use self::{
     relayed_output::Relay,
 };
 use crate::{
-    board::Board,
+    shared_state::SharedState,
     host_files::HostFiles,
     messages::{Message, Outbox},
     step_pattern::Pattern,
@@ -87,13 +87,13 @@ impl StepReaders {
         Ok(())
     }
 
-    pub fn follow_logs(&mut self, files: HostFiles, board: Arc<Board>) -> Result<()> {
+    pub fn follow_logs(&mut self, files: HostFiles, shared: Arc<SharedState>) -> Result<()> {
         for ((log, parser), id) in std::mem::take(&mut self.unstarted_logs).into_iter().zip(0..) {
             self.spawn(id, log, parser, drop)?;
         }
         let logs: Vec<_> = self.log_paths.iter().cloned().zip(self.sources.clone()).collect();
         if !logs.is_empty() {
-            self.outbox.spawn("log-writers", move |outbox| writers::follow(logs, &files, &board, &outbox))?;
+            self.outbox.spawn("log-writers", move |outbox| writers::follow(logs, &files, &shared, &outbox))?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use std::{
 use schema::bundle::StepSource;
 
 use crate::{
-    board::Board,
+    shared_state::SharedState,
     host_files::HostFiles,
     messages::{Message, Outbox},
 };
@@ -20,12 +20,12 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Looks less and less often, since it reads a link for every descriptor of the job.
-pub fn follow(mut logs: Vec<(PathBuf, StepSource)>, files: &HostFiles, board: &Board, outbox: &Outbox) {
+pub fn follow(mut logs: Vec<(PathBuf, StepSource)>, files: &HostFiles, shared: &SharedState, outbox: &Outbox) {
     let mut pause = FIRST_PAUSE;
     while outbox.sleep(pause) {
         pause = (pause * 2).min(LONGEST_PAUSE);
         let paths: Vec<_> = logs.iter().map(|(path, _)| fs::canonicalize(path).unwrap_or_default()).collect();
-        for ((_, source), pids) in logs.iter_mut().zip(writer_pids(&paths, files, &board.job_pids.get())) {
+        for ((_, source), pids) in logs.iter_mut().zip(writer_pids(&paths, files, &shared.job_pids.get())) {
             if !pids.is_empty() && pids != source.writer_pids {
                 (source.at_us, source.writer_pids) = (outbox.now_us(), pids);
                 outbox.send(Message::StepSource(source.clone()));

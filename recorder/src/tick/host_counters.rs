@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schema::bundle::{Counters, keys::host as key};
 
 use crate::{
-    board::CgroupFile,
+    shared_state::CgroupFile,
     cost,
     counter_text::{add_disks, add_file, add_keyed, add_stat},
     header::unix_now_us,

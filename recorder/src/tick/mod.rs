@@ -23,7 +23,7 @@ use self::{
     wall_clock::WallClock,
 };
 use crate::{
-    board::Board,
+    shared_state::SharedState,
     cpus::AutoAffinity,
     host_files::HostFiles,
     messages::{Message, Outbox},
@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// Starts ticking. Call it before any other thread starts: see [`Budget::new`].
-pub fn start(options: &Options, header: &Header, files: HostFiles, board: Arc<Board>, outbox: &Outbox) -> Result<()> {
+pub fn start(options: &Options, header: &Header, files: HostFiles, shared: Arc<SharedState>, outbox: &Outbox) -> Result<()> {
     let budget = Budget::new(options.descriptor_memory, header.page_bytes);
     let proc_dir = ProcDir::open(&files, options.root.is_some(), budget.clone());
     let mut tasks = Tasks::new(proc_dir, header);
@@ -48,20 +48,20 @@ pub fn start(options: &Options, header: &Header, files: HostFiles, board: Arc<Bo
         tasks.discover();
         let mut wall_clock = WallClock::new(start_unix_us);
         let mut sampler = |at_us, is_last| {
-            let counters = host_counters.read(&board.cgroup_files.get());
+            let counters = host_counters.read(&shared.cgroup_files.get());
             let fork_count =
                 counters.get(&[keys::host::STAT, "processes"].concat()).and_then(|row| row.first().copied());
-            let job_pids = board.job_pids.get();
+            let job_pids = shared.job_pids.get();
             let threads = tasks.sample(at_us, fork_count, &job_pids, is_last);
             if let Some(auto_affinity) = &mut auto_affinity {
                 auto_affinity.follow(|reserved| tasks.add_reserved_cpus(&job_pids, own_pid, reserved));
             }
-            board.processes.set(tasks.summaries());
+            shared.processes.set(tasks.summaries());
             wall_clock.look(&outbox);
             Sample { threads, counters, thread_count: tasks.thread_count() }
         };
         schedule.run(&outbox, &mut sampler);
-        board.has_last_tick.store(true, Ordering::SeqCst);
+        shared.has_last_tick.store(true, Ordering::SeqCst);
         if tasks.most_denied() > 0 {
             outbox.notice("threads", format!("{} processes could not be read; record as root", tasks.most_denied()));
         }

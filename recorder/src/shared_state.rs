@@ -11,7 +11,7 @@ use std::{
 use schema::bundle::TaskId;
 
 #[derive(Default)]
-pub struct Board {
+pub struct SharedState {
     /// The user processes of the last tick.
     pub processes: Slot<Vec<ProcessSummary>>,
     pub has_last_tick: AtomicBool,
