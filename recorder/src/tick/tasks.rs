@@ -13,7 +13,7 @@ use super::{
     process::{Rotation, WatchedProcess},
     thread::Reads,
 };
-use crate::{board::ProcessSummary, cpus::ReservedCpus};
+use crate::{shared_state::ProcessSummary, cpus::ReservedCpus};
 
 /// How many sleeping threads have their `stat` read each second, in the job and again outside it.
 const STAT_READS_PER_S: u64 = 200;
@@ -146,7 +146,7 @@ impl Tasks {
             id: main.id,
             parent_pid: main.get(Field::ParentPid).unwrap_or(0) as u32,
             name: main.name.clone(),
-            cpu_us: cpu_us.fold(0, u64::saturating_add),
+            cpu_us: cpu_us.fold(process.exited_us(), u64::saturating_add),
             resident_bytes: main.get(Field::ResidentPages).unwrap_or(0).saturating_mul(self.page_bytes),
             has_job_thread: process.threads.iter().any(|thread| thread.known.is_some_and(KnownName::marks_job)),
         })

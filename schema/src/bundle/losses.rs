@@ -43,7 +43,7 @@ pub enum Lost {
     Facts,
     /// Runs of vendor tools.
     ToolRuns,
-    /// Marks or notices.
+    /// Marks, steps or notices.
     Notes,
 }
 
@@ -75,6 +75,8 @@ pub(super) fn find(index: &Index, segments: &[Segment]) -> (Damage, Vec<Loss>) {
         (Stream::ToolRuns, Lost::ToolRuns),
         (Stream::Notices, Lost::Notes),
         (Stream::Marks, Lost::Notes),
+        (Stream::StepSources, Lost::Notes),
+        (Stream::Steps, Lost::Notes),
     ];
     let has_start = segments.first().is_none_or(|first| first.number == 0);
     losses.extend(records.into_iter().flat_map(|(stream, what)| finder.of_records(stream, what, has_start)));

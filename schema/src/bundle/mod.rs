@@ -4,6 +4,7 @@
 //! frames and stores them, and a [`Reader`] finds the frames again and decodes what they hold.
 
 mod block;
+mod channel;
 mod counter_codec;
 mod delta_stream;
 mod encoder;
@@ -19,6 +20,7 @@ mod record_streams;
 mod records;
 mod signature;
 mod stream;
+mod steps;
 mod thread;
 mod thread_codec;
 mod thread_cursor;
@@ -28,6 +30,7 @@ mod writer;
 pub mod keys;
 
 pub use block::Block;
+pub use channel::{Channel, ChannelKind};
 pub use counter_codec::{CounterSample, Counters};
 pub use delta_stream::Decoded;
 pub use encoder::Encoder;
@@ -40,6 +43,7 @@ pub use records::{
 };
 pub use signature::identify;
 pub use stream::{CounterStream, Stream};
+pub use steps::{Step, StepSource};
 pub use thread::{Field, TaskId, Thread, ThreadSample};
 pub use thread_cursor::{ThreadCursor, ThreadTick};
 pub use writer::Writer;

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Ending, Fact, FactValue, Header, Mark, Notice, ProcessFact, Segment, Stream, ToolRun,
+    Ending, Fact, FactValue, Header, Mark, Notice, ProcessFact, Segment, Step, StepSource, Stream, ToolRun,
     limits::{self, Limit},
 };
 
@@ -63,6 +63,11 @@ macro_rules! timed_record {
 timed_record!(Ending, Ending, RUNS);
 timed_record!(Notice, Notices, NOTICES);
 timed_record!(Mark, Marks, MARKS);
+timed_record!(Step, Steps, STEPS);
+timed_record!(StepSource, StepSources, FACTS, STEP_SOURCES, |source| {
+    let texts = [&source.path, &source.pattern_name, &source.value_unit].into_iter().flatten();
+    (source.id, texts.map(String::len).sum::<usize>() + size_of_val(&source.writer_pids[..]))
+});
 timed_record!(Fact, HostFacts, FACTS, HOST_FILES, |fact| (&fact.path, fact.path.len() + value_bytes(&fact.value)));
 timed_record!(ProcessFact, ProcessFacts, FACTS, PROCESS_FACTS, |fact| {
     ((fact.process, &fact.name), fact.name.len() + value_bytes(&fact.value))

@@ -3,6 +3,7 @@
 pub mod disks;
 mod id_set;
 mod ids;
+mod frameworks;
 mod secrets;
 mod text;
 mod thread_names;
@@ -10,6 +11,7 @@ mod units;
 
 pub use id_set::{CpuSet, CpuSetError, IdSet, NodeSet};
 pub use ids::{CpuId, DeviceId, NodeId};
+pub use frameworks::has_framework;
 pub use secrets::*;
 pub use text::{printable, shell_quoted, usage_error_line};
 pub use thread_names::{KnownName, Role, known_name, matches_pattern, patterns_of};

@@ -11,7 +11,7 @@ use std::{
 use schema::bundle::TaskId;
 
 #[derive(Default)]
-pub struct Board {
+pub struct SharedState {
     /// The user processes of the last tick.
     pub processes: Slot<Vec<ProcessSummary>>,
     pub has_last_tick: AtomicBool,
@@ -31,7 +31,7 @@ pub struct ProcessSummary {
     pub id: TaskId,
     pub parent_pid: u32,
     pub name: Arc<[u8]>,
-    /// Of its live threads.
+    /// With that of exited threads where the CPU clock tells: some servers start one for each request.
     pub cpu_us: u64,
     pub resident_bytes: u64,
     pub has_job_thread: bool,
