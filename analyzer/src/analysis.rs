@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    model::{Model, Scope, evidence::Evidence, marks::Marks, storage::Storage},
+    model::{Model, Scope, evidence::Evidence, marks::Marks, pace::Pace, storage::Storage},
     replay::recording::Recording,
     rules::Verdict,
 };
@@ -13,6 +13,7 @@ pub struct Analysis {
     pub evidence: Evidence,
     pub storage: Storage,
     pub marks: Marks,
+    pub pace: Pace,
     pub verdict: Verdict,
 }
 
@@ -21,7 +22,8 @@ impl Analysis {
         let model = Model::load(recording, scope)?;
         let (evidence, storage) = (Evidence::gather(&model)?, Storage::load(&model)?);
         let marks = Marks::load(&model.recording, model.window)?;
+        let pace = Pace::load(&model, &marks)?;
         let verdict = Verdict::of_recording(&model, &evidence, &storage);
-        Ok(Self { model, evidence, storage, marks, verdict })
+        Ok(Self { model, evidence, storage, marks, pace, verdict })
     }
 }

@@ -22,6 +22,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     read::<Header>(&reader);
     read::<Notice>(&reader);
     read::<Mark>(&reader);
+    read::<StepSource>(&reader);
+    read::<Step>(&reader);
     read::<Fact>(&reader);
     read::<ProcessFact>(&reader);
     read::<ToolRun>(&reader);

@@ -2,7 +2,6 @@
 //!
 //! Only the binary is a stable interface. The two parsers are public for the fuzz targets.
 
-mod shared_state;
 mod clocks;
 mod command;
 mod console;
@@ -18,6 +17,7 @@ mod messages;
 mod options;
 mod output;
 mod session;
+mod shared_state;
 mod signals;
 mod slow;
 mod step_pattern;
@@ -64,7 +64,7 @@ pub fn command_line() -> clap::Command {
 
 /// The whole program. It takes over the process's signals and limits.
 pub fn main() -> ExitCode {
-    if std::env::args_os().next().is_some_and(|name| name.as_encoded_bytes() == steps::relay::NAME.to_bytes()) {
+    if std::env::args_os().next().is_some_and(|name| name.as_encoded_bytes() == schema::host::RELAY_NAME.to_bytes()) {
         steps::relay::run();
         return ExitCode::SUCCESS;
     }

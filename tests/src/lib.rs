@@ -7,12 +7,13 @@ pub mod harness;
 mod json;
 pub mod lab;
 mod programs;
+pub mod pytorch;
 mod redacted;
 mod translation;
 mod workload;
 
 pub use json::{column, has_warning, items};
-pub use programs::{analyzer, program, repository, static_recorder};
+pub use programs::{analyzer, program, repository, static_recorder, succeed};
 pub use redacted::ensure_same_when_redacted;
 pub use translation::{assert_no_english, assert_translates};
 pub use workload::Workload;

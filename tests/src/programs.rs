@@ -72,3 +72,11 @@ pub(crate) fn in_repository(program: impl AsRef<Path>) -> Command {
     }
     command
 }
+
+/// Runs the command, and gives its standard output. It panics with all output if the command fails.
+pub fn succeed(command: &mut Command) -> Vec<u8> {
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    output.stdout
+}

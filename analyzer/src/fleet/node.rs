@@ -7,7 +7,7 @@ use schema::host::{CpuSet, DeviceId, Role, printable};
 
 use crate::{
     analysis::Analysis,
-    model::{Model, jobs::Rank, setup},
+    model::{Model, jobs::Rank, pace::PaceSummary, setup},
     rules::{Finding, Rule, Severity, Verdict},
 };
 
@@ -30,6 +30,7 @@ pub struct Node {
     pub clock_offset_s: Option<f64>,
     /// On the collecting machine's clock, where the offset is known.
     pub span_unix_s: (f64, f64),
+    pub pace: PaceSummary,
     pub ranks: Vec<RankLoss>,
     pub findings: Vec<NodeFinding>,
     pub settings: BTreeMap<&'static str, String>,
@@ -57,7 +58,7 @@ pub struct NodeFinding {
 }
 
 impl Node {
-    pub fn new(file: String, Analysis { model, evidence, storage, verdict, .. }: &Analysis) -> Self {
+    pub fn new(file: String, Analysis { model, evidence, storage, pace, verdict, .. }: &Analysis) -> Self {
         let (recording, ranks) = (&model.recording, Vec::from_iter(model.selected_ranks()));
         let labels: BTreeMap<_, _> =
             recording.header().labels.iter().map(|(key, value)| (printable(key), printable(value))).collect();
@@ -90,6 +91,7 @@ impl Node {
             labels,
             clock_offset_s,
             span_unix_s: (unix_s(model.window.from_us), unix_s(model.window.to_us)),
+            pace: PaceSummary::new(model, pace),
             ranks: losses,
             findings: verdict.findings.iter().map(brief).collect(),
             settings,

@@ -111,8 +111,8 @@ pub struct Activity {
     /// The stretches whose samples are lost.
     pub gaps_us: Vec<(u64, u64)>,
     positions: HashMap<TaskId, ThreadIndex>,
-from_us: u64,
-slice_us: u64,
+    from_us: u64,
+    slice_us: u64,
 }
 
 impl Activity {
@@ -153,7 +153,8 @@ impl Activity {
         let slice = self.slice_at(main.first_us.midpoint(main.last_us));
         let run_us = threads.iter().flat_map(|&thread| &self.threads[thread].run_us_by_slice[slice..]);
         let from_us = main.first_us.max(self.from_us + slice as u64 * self.slice_us);
-        run_us.map(|&run_us| run_us as f64).sum::<f64>() / main.last_us.saturating_sub(from_us).max(self.slice_us) as f64
+        run_us.map(|&run_us| run_us as f64).sum::<f64>()
+            / main.last_us.saturating_sub(from_us).max(self.slice_us) as f64
     }
 
     fn slice_at(&self, at_us: u64) -> usize {
@@ -180,7 +181,6 @@ impl ActivityBuilder {
         Self { activity: Activity { from_us: window.from_us, slice_us, ..Activity::default() }, ..Self::default() }
     }
 
-
     fn add(&mut self, interval: &Interval) {
         for thread in &interval.exited {
             if let Some(position) = self.activity.position(thread.id) {
@@ -197,7 +197,7 @@ impl ActivityBuilder {
         let is_stub = interval.length_us() < self.last_length_us / 4;
         self.last_length_us = interval.length_us();
         let slice = self.activity.slice_at(interval.start_us.midpoint(interval.end_us));
-let Activity { threads, positions, measured_us, .. } = &mut self.activity;
+        let Activity { threads, positions, measured_us, .. } = &mut self.activity;
         for change in &interval.changes {
             let position = *positions.entry(change.now.id).or_insert_with(|| {
                 self.measured_before_us.push(if change.is_born { measured_before_us } else { *measured_us });
@@ -205,8 +205,8 @@ let Activity { threads, positions, measured_us, .. } = &mut self.activity;
             });
             threads[position].exited_us = None;
             threads[position].add(change, interval, is_stub);
-let run_us = &mut threads[position].run_us_by_slice[slice];
-*run_us = run_us.saturating_add(change.run_us.unwrap_or(0));
+            let run_us = &mut threads[position].run_us_by_slice[slice];
+            *run_us = run_us.saturating_add(change.run_us.unwrap_or(0));
         }
         self.activity.sample_count += 1;
         self.last_us = interval.end_us;
@@ -247,6 +247,8 @@ fn new_totals(change: &ThreadChange, at_us: u64) -> ThreadTotals {
         worst_wait: None,
         run_us_by_cpu: BTreeMap::new(),
         former_names: Vec::new(),
-        former_masks: Vec::new(), pooled_count: 0, run_us_by_slice: [0; SLICES],
+        former_masks: Vec::new(),
+        pooled_count: 0,
+        run_us_by_slice: [0; SLICES],
     }
 }

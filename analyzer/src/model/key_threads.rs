@@ -26,9 +26,11 @@ impl KeyThreads {
         // An engine core schedules every step, however little it runs.
         let feeds_ranks = |thread: ThreadIndex| {
             roles[thread] == Some(Role::Frontend)
-                && (is_busy(thread) || known_name(&threads[thread].thread.name, true).is_some_and(|known| known.may_be_rank))
+                && (is_busy(thread)
+                    || known_name(&threads[thread].thread.name, true).is_some_and(|known| known.may_be_rank))
         };
-        let is_critical = |&thread: &ThreadIndex| dispatches(thread) || feeds_ranks(thread) || is_queue_task(&threads[thread]);
+        let is_critical =
+            |&thread: &ThreadIndex| dispatches(thread) || feeds_ranks(thread) || is_queue_task(&threads[thread]);
         let mut critical: Vec<ThreadIndex> = threads.keys().filter(is_critical).collect();
 
         // A job whose threads have no known names is judged by its busiest thread.

@@ -1,7 +1,7 @@
 //! What a recording lacks or could not see, in words, with the remedy where there is one.
 
 use schema::{
-    bundle::{CounterStream, Detail, Field, Header, Loss, Lost, keys::process as key},
+    bundle::{CounterStream, Field, Header, Loss, Lost, keys::process as key},
     host::{format_duration_us, printable},
 };
 
@@ -139,7 +139,7 @@ pub fn of_sight(
         warnings.push(t!("Some cgroups lie outside the recorder's cgroup namespace, so their cpusets and limits are \
                           unknown. Run its container with --cgroupns=host."));
     }
-    
+
     let denied_processes = processes.list.iter().filter(|process| process.facts.was_denied_any()).count();
     let denied_files = facts.denied().count();
     if denied_processes + denied_files > 0 {

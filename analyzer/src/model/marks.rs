@@ -1,6 +1,6 @@
 //! The marks of a window: single ones, and series such as a job's steps.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use schema::bundle::Error;
 
@@ -11,7 +11,7 @@ use crate::replay::{
 };
 
 /// Fewer are listed one by one.
-const LEAST_REPEATS: usize = 3;
+pub const LEAST_REPEATS: usize = 3;
 const MAX_NAMES: usize = 1000;
 
 /// The share of a series that is no longer than its tail.
@@ -32,7 +32,7 @@ pub struct Series {
     pub is_of_spans: bool,
     /// The start and length of each, by start. A span counts only if all of it lies in the window.
     pub items_us: Vec<(u64, u64)>,
-    pub writer_count: usize,
+    pub items_by_writer: BTreeMap<u64, Vec<(u64, u64)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,8 +47,7 @@ pub struct Lengths {
 struct Group {
     count: usize,
     first_few: Vec<Occurrence>,
-    items_us: Vec<(u64, u64)>,
-    writers: BTreeSet<u64>,
+    items_by_writer: BTreeMap<u64, Vec<(u64, u64)>>,
 }
 
 impl Marks {
@@ -68,19 +67,19 @@ impl Marks {
             }
             let group = groups.entry(key).or_default();
             if matches!(one.shape, Shape::Moment | Shape::Span) && from_us <= one.start_us && one.end_us <= to_us {
-                group.items_us.push((one.start_us, one.length_us()));
-                group.writers.insert(one.writer);
+                group.items_by_writer.entry(one.writer).or_default().push((one.start_us, one.length_us()));
             }
             group.count += 1;
             group.first_few.extend((group.first_few.len() < 2 * LEAST_REPEATS).then_some(one));
         })?;
-        for ((name, is_of_spans), Group { count, first_few, mut items_us, writers }) in groups {
+        for ((name, is_of_spans), Group { count, first_few, items_by_writer }) in groups {
+            let mut items_us: Vec<(u64, u64)> = items_by_writer.values().flatten().copied().collect();
             if items_us.len() < LEAST_REPEATS {
                 loaded.left_out_count += count - first_few.len();
                 loaded.singles.extend(first_few);
             } else {
                 items_us.sort_unstable();
-                loaded.series.push(Series { name, is_of_spans, items_us, writer_count: writers.len() });
+                loaded.series.push(Series { name, is_of_spans, items_us, items_by_writer });
             }
         }
         loaded.singles.sort_by_key(|one| one.start_us);

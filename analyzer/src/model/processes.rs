@@ -149,7 +149,7 @@ impl Processes {
         let Some(recorder) = self.list.position(|process| process.is_recorder) else { return };
         let name = self.list[recorder].name.clone();
         for child in self.list[recorder].children.clone() {
-            self.list[child].is_recorder = self.list[child].name == RELAY_NAME;
+            self.list[child].is_recorder = self.list[child].name.as_bytes() == RELAY_NAME.to_bytes();
         }
         for launcher in self.lineage(recorder).collect::<Vec<_>>() {
             let process = &mut self.list[launcher];

@@ -111,7 +111,7 @@ impl ProcessFlags {
     pub fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
         let lists = [
             ("--job", joined(&self.jobs, ",")),
-("--pid", joined(&self.pids, ",")),
+            ("--pid", joined(&self.pids, ",")),
             ("--device", joined(&self.devices, ",")),
             ("--rank", joined(&self.ranks, ",")),
         ];

@@ -65,9 +65,13 @@ pub fn pools(
             for (pool, ..) in &mut pools {
                 let row = format!("{}/{}", pool.process, keys::process_counters::CPU_TICKS);
                 let ticks = |sample: &schema::bundle::CounterSample| {
-                    sample.counters.get(&row).map(|ticks| ticks.iter().fold(0, |sum: u64, &one| sum.saturating_add(one)))
+                    sample
+                        .counters
+                        .get(&row)
+                        .map(|ticks| ticks.iter().fold(0, |sum: u64, &one| sum.saturating_add(one)))
                 };
-                let cpu_us = ticks(after).zip(ticks(before)).map(|(now, was)| now.saturating_sub(was).saturating_mul(tick_us));
+                let cpu_us =
+                    ticks(after).zip(ticks(before)).map(|(now, was)| now.saturating_sub(was).saturating_mul(tick_us));
                 pool.process_cpu_us.extend(cpu_us.map(|cpu_us| (before.at_us, after.at_us, cpu_us)));
             }
             Ok::<_, Error>(())

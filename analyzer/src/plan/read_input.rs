@@ -89,7 +89,8 @@ impl<'a> InputReader<'a> {
                 id: device.id,
                 node,
                 is_ascend: device.vendor == Vendor::Ascend,
-                is_visible: device.listing != Listing::NotInTool && !self.model.jobs.others_devices.contains(&device.id),
+                is_visible: device.listing != Listing::NotInTool
+                    && !self.model.jobs.others_devices.contains(&device.id),
             }
         };
         Ok(devices.into_iter().map(site).collect())
@@ -163,8 +164,12 @@ impl<'a> InputReader<'a> {
             model.jobs.rank_of(process).is_some_and(|owner| owner.process == rank.process)
                 && !model.processes.list[process].is_recorder
         };
-        let adopted = rank.loaders.iter().copied().filter(|&loader| !model.processes.lineage(loader).any(|at| at == rank.process));
-let descendants = model.processes.subtree(rank.process).skip(1).chain(adopted).filter(works_for_rank);
+        let adopted = rank
+            .loaders
+            .iter()
+            .copied()
+            .filter(|&loader| !model.processes.lineage(loader).any(|at| at == rank.process));
+        let descendants = model.processes.subtree(rank.process).skip(1).chain(adopted).filter(works_for_rank);
         site.loaders.extend(descendants.flat_map(|process| self.own_tasks(process)));
         Some(site)
     }
@@ -228,7 +233,8 @@ let descendants = model.processes.subtree(rank.process).skip(1).chain(adopted).f
             let job = processes.lineage(position).find(|&ancestor| ranks.iter().any(|rank| rank.job == ancestor));
             let has_brief_children = blamed.contains(&(position, true));
             let is_blamed = (has_brief_children || blamed.contains(&(position, false))) && process.pid != 1;
-            let matters = is_blamed || job.is_some() && matches!(tasks.first()?.role, Some(Role::Main | Role::Frontend));
+            let matters =
+                is_blamed || job.is_some() && matches!(tasks.first()?.role, Some(Role::Main | Role::Frontend));
             let starts_ranks = launchers.contains(&position);
             (!tasks.is_empty()).then_some(OtherProcess { tasks, job, matters, starts_ranks, has_brief_children })
         };

@@ -9,7 +9,7 @@ use std::{
 use schema::{
     bundle::{
         CounterSample, CounterStream, Decoded, Encoder, Error, Fact, FactValue, Field, Header, Mark, Notice,
-        ProcessFact, Record, Stream, Thread, ThreadSample, ToolRun, Writer,
+        ProcessFact, Record, Step, StepSource, Stream, Thread, ThreadSample, ToolRun, Writer,
     },
     host::count_of,
 };
@@ -49,6 +49,8 @@ pub fn write_copy(
         tool_runs: trim.tool_runs()?.peekable(),
         notices: trim.notices().peekable(),
         marks: trim.marks()?.peekable(),
+        step_sources: trim.step_sources()?.peekable(),
+        steps: trim.steps().peekable(),
         counters: CounterStream::ALL.map(|stream| trim.counter_samples(stream).peekable()),
         names,
     };
@@ -150,6 +152,8 @@ struct Copy<'a> {
     tool_runs: Pending<'a, ToolRun>,
     notices: Pending<'a, Notice>,
     marks: Pending<'a, Mark>,
+    step_sources: Pending<'a, StepSource>,
+    steps: Pending<'a, Step>,
     counters: [Pending<'a, Decoded<CounterSample>>; 4],
 }
 
@@ -205,6 +209,12 @@ impl Copy<'_> {
                 output.copy(&mut self.notices, until_us, |notice| Some(names.notice(notice)), Encoder::add_notice)
             }
             Stream::Marks => output.copy(&mut self.marks, until_us, |mark| Some(names.mark(mark)), Encoder::add_mark),
+            Stream::StepSources => {
+                let redact = |source: &_| Some(names.step_source(source));
+                output.copy(&mut self.step_sources, until_us, redact, Encoder::update_step_source)
+            }
+            // They hold only numbers.
+            Stream::Steps => output.copy(&mut self.steps, until_us, |step| Some(step.clone()), Encoder::add_step),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The facts of a process.
 
 use schema::{
-    bundle::{FactValue, ProcessFact, keys::process as key},
+    bundle::{Channel, ChannelKind, FactValue, ProcessFact, keys::process as key},
     host::{VariableKind, matches_pattern, variable_kind},
 };
 
@@ -40,6 +40,12 @@ impl Pseudonyms {
             key::LIBRARIES => entries(&|path| {
                 let (folder, file) = path.rsplit_once('/').unwrap_or(("", path));
                 format!("{}/{}", self.path(folder), self.version(file))
+            }),
+            key::CHANNELS => entries(&|entry| match Channel::parse(entry) {
+                // A port tells which service it is. An inode tells nothing.
+                Some(channel) if channel.kind == ChannelKind::Listens => Channel { number: 0, ..channel }.to_string(),
+                Some(channel) => channel.to_string(),
+                None => self.name(entry),
             }),
             key::PACKAGES => entries(&|release| self.version(release)),
             other => {

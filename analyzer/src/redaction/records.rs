@@ -1,12 +1,12 @@
 //! The header, and the small records. Every field is named, so that a new one cannot be copied unseen.
 
-use schema::bundle::{Ending, Header, Mark, Notice};
+use schema::bundle::{Ending, Header, Mark, Notice, StepSource};
 
 use super::{
     pseudonyms::Pseudonyms,
-    vocabulary::{MESSAGES, is_short_number},
+    vocabulary::{MARKS, MESSAGES, is_short_number},
 };
-use crate::replay::marks::series_of;
+use crate::{model::pace::step_name_order, replay::marks::series_of};
 
 /// The label by which a bundle says what it is.
 const REDACTED: &str = "redacted";
@@ -50,8 +50,32 @@ impl Pseudonyms {
         let series = series_of(&mark.text);
         let numbering = &mark.text[series.len()..];
         let is_plain = numbering.is_empty() || is_short_number(numbering.trim_start_matches(|c: char| !c.is_numeric()));
-        let name = self.name(series);
+        let name = self.series_name(series);
         let text = if is_plain { name + numbering } else { format!("{name} {}", self.number(&mark.text)) };
         Mark { at_us: mark.at_us, kind: mark.kind, writer: mark.writer, text }
+    }
+
+    /// A name that says it is of steps still does, so that the copy has the same pace.
+    fn series_name(&self, name: &str) -> String {
+        let word = || self.name(name).replace(|c: char| !c.is_alphanumeric(), "");
+        match step_name_order(name) {
+            Some(0) => name.to_owned(),
+            Some(_) if name.split(|c: char| !c.is_alphanumeric()).all(|word| MARKS.lists(word)) => name.to_owned(),
+            Some(_) => format!("{} step", word()),
+            None => self.name(name),
+        }
+    }
+
+    pub fn step_source(&self, source: &StepSource) -> StepSource {
+        let known = |text: &Option<String>| text.as_ref().map(|text| self.text(text, &MARKS));
+        StepSource {
+            at_us: source.at_us,
+            id: source.id,
+            path: source.path.as_ref().map(|path| self.path(path)),
+            pattern_name: known(&source.pattern_name),
+            value_unit: known(&source.value_unit),
+            is_periodic: source.is_periodic,
+            writer_pids: source.writer_pids.clone(),
+        }
     }
 }

@@ -12,7 +12,7 @@ use crate::format::stem;
 /// Where the kernel cuts a name.
 const NAME_BYTES: usize = 15;
 /// Besides the roles' patterns, these starts of a name tell the rules something.
-const TELLING_STARTS: [&str; 3] = ["mindie", "sglang", "pt_autograd"];
+const TELLING_STARTS: [&str; 4] = ["mindie", "sglang", "pt_autograd", "ray::"];
 
 impl Pseudonyms {
     pub fn task_name(&self, name: &str) -> String {

@@ -7,8 +7,8 @@ use std::{
 };
 
 use schema::bundle::{
-    CounterSample, CounterStream, Decoded, Error, Fact, FactValue, Mark, Notice, ProcessFact, Record, TaskId,
-    ToolOutcome, ToolRun,
+    CounterSample, CounterStream, Decoded, Error, Fact, FactValue, Mark, Notice, ProcessFact, Record, Step, StepSource,
+    TaskId, ToolOutcome, ToolRun,
 };
 
 use crate::replay::{
@@ -27,8 +27,7 @@ pub struct Trim<'a> {
 
 impl<'a> Trim<'a> {
     pub fn new(recording: &'a Recording, window: Window) -> Self {
-        let from_us = if window.from_us > recording.whole.from_us { window.from_us } else { 0 };
-        let to_us = if window.to_us < recording.whole.to_us { window.to_us } else { u64::MAX };
+        let Window { from_us, to_us } = window.open_ended(recording.whole);
         Self { recording, span_us: from_us..=to_us }
     }
 
@@ -58,6 +57,14 @@ impl<'a> Trim<'a> {
     }
 
     pub fn notices(&self) -> Items<'a, Notice> {
+        self.inside_or(|_, _| false)
+    }
+
+    pub fn step_sources(&self) -> Result<Items<'a, StepSource>, Error> {
+        self.with_neighbours(|source: &StepSource| (source.id, source.writer_pids.is_empty()))
+    }
+
+    pub fn steps(&self) -> Items<'a, Step> {
         self.inside_or(|_, _| false)
     }
 

@@ -24,6 +24,18 @@ pub enum Shape {
     LoneEnd,
 }
 
+impl Shape {
+    /// In JSON and tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Moment => "moment",
+            Self::Span => "span",
+            Self::LoneStart => "start",
+            Self::LoneEnd => "end",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Occurrence {
     pub text: String,

@@ -27,13 +27,15 @@ impl ProcessFacts {
             // Mount tables are large, so the storage model reads them itself, one for each namespace.
             if is_wanted(fact.process) && fact.name != key::MOUNTINFO {
                 let Self { values, channels } = by_process.entry(fact.process).or_default();
-if let (key::CHANNELS, FactValue::Listing(entries)) = (fact.name.as_str(), &fact.value) {
-    if fact.at_us <= at_us || channels.is_none() {
-        let channels = channels.get_or_insert_default();
-        channels.extend(entries.iter().filter_map(|entry| Channel::parse(entry)));
-        while channels.len() > MAX_CHANNELS { channels.pop_last(); }
-    }
-} else if fact.at_us <= at_us && !is_erased(&fact) || !values.contains_key(&fact.name) {
+                if let (key::CHANNELS, FactValue::Listing(entries)) = (fact.name.as_str(), &fact.value) {
+                    if fact.at_us <= at_us || channels.is_none() {
+                        let channels = channels.get_or_insert_default();
+                        channels.extend(entries.iter().filter_map(|entry| Channel::parse(entry)));
+                        while channels.len() > MAX_CHANNELS {
+                            channels.pop_last();
+                        }
+                    }
+                } else if fact.at_us <= at_us && !is_erased(&fact) || !values.contains_key(&fact.name) {
                     values.insert(fact.name, fact.value);
                 }
             }

@@ -59,11 +59,13 @@ impl<'a> Pooler<'a> {
                 continue;
             }
             let of_process = raw.changes.iter().filter(|change| change.now.pid == pool.process.tid);
-            let (seen, others): (Vec<&ThreadChange>, _) = of_process.partition(|one| pool.members.contains(&one.now.id));
+            let (seen, others): (Vec<&ThreadChange>, _) =
+                of_process.partition(|one| pool.members.contains(&one.now.id));
             let run_of = |all: &[&ThreadChange]| all.iter().map(|one| one.run_us.unwrap_or(0) as f64).sum::<f64>();
             if !seen.is_empty() {
                 *seen_run_us = *seen_run_us * DECAY + run_of(&seen);
-                *seen_wait_us = *seen_wait_us * DECAY + seen.iter().map(|one| one.wait_us.unwrap_or(0) as f64).sum::<f64>();
+                *seen_wait_us =
+                    *seen_wait_us * DECAY + seen.iter().map(|one| one.wait_us.unwrap_or(0) as f64).sum::<f64>();
             }
             let length_us = raw.length_us() as f64;
             let process_us = pool.process_share_at(raw.start_us.midpoint(raw.end_us)) * length_us;

@@ -8,7 +8,8 @@ pub use super::thread_changes::{Interval, ThreadChange};
 use super::{
     late_wait::{PeakFinder, Peaks, Spreader},
     progress::Pass,
-    thread_changes::IntervalReader, thread_pools::{Pooler, ThreadPool},
+    thread_changes::IntervalReader,
+    thread_pools::{Pooler, ThreadPool},
     window::Window,
 };
 
@@ -19,8 +20,8 @@ const LOOK_AHEAD_US: u64 = 600_000_000;
 pub struct ThreadReplay {
     window: Window,
     peaks: Peaks,
-/// The short-lived threads that are played as one.
-pub pools: Vec<ThreadPool>,
+    /// The short-lived threads that are played as one.
+    pub pools: Vec<ThreadPool>,
 }
 
 impl ThreadReplay {
@@ -58,7 +59,9 @@ impl ThreadReplay {
     }
 
     /// Likewise, with every thread as it was recorded.
-    pub fn play_unpooled<E: From<Error>>(&self, reader: &Reader,
+    pub fn play_unpooled<E: From<Error>>(
+        &self,
+        reader: &Reader,
         visit: impl FnMut(&Interval, &BTreeMap<u32, Thread>) -> Result<(), E>,
     ) -> Result<(), E> {
         self.play_from(reader.thread_samples(self.window.from_us), reader, visit)

@@ -8,6 +8,14 @@ pub struct Window {
 }
 
 impl Window {
+    /// Marks, steps and readings come a moment before the first sample and after the last, too.
+    pub fn open_ended(self, whole: Self) -> Self {
+        Self {
+            from_us: if self.from_us > whole.from_us { self.from_us } else { 0 },
+            to_us: if self.to_us < whole.to_us { self.to_us } else { u64::MAX },
+        }
+    }
+
     pub fn length_us(self) -> u64 {
         self.to_us.saturating_sub(self.from_us)
     }

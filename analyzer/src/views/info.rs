@@ -9,7 +9,10 @@ use schema::{
 };
 use serde::Serialize;
 
-use super::table::Table;
+use super::{
+    jobs::{self, JobRow},
+    table::Table,
+};
 use crate::{
     format::{offset, rounded, seconds},
     model::{Hardware, Model},
@@ -46,6 +49,7 @@ pub struct Info {
     /// Before framing.
     stream_bytes: BTreeMap<&'static str, u64>,
     recorder: Recorder,
+    jobs: Vec<JobRow>,
     /// The same facts for people, in reading order.
     #[serde(skip)]
     pub lines: Vec<(&'static str, String)>,
@@ -105,9 +109,10 @@ impl Info {
                 peak_resident_bytes: ending.map(|ending| ending.peak_resident_bytes),
                 peak_kept_descriptors: ending.map(|ending| ending.peak_kept_descriptors),
             },
+            jobs: jobs::rows(model),
             lines: Vec::new(),
         };
-        let lines = info.describe(model).into_iter().filter(|(_, text)| !text.is_empty());
+        let lines = info.describe(model).into_iter().chain(jobs::lines(model)).filter(|(_, text)| !text.is_empty());
         info.lines = lines.map(|(label, text)| (label, printable(text))).collect();
         info
     }

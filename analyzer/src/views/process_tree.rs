@@ -8,6 +8,7 @@ use schema::{
 use serde::Serialize;
 
 use super::{
+    jobs::{self, FrontendRow},
     ranks::{self, RankRow},
     table::Table,
     thread_row::ThreadRow,
@@ -29,6 +30,7 @@ pub struct ProcessTree {
     /// Each parent before its children.
     pub processes: Vec<TreeProcess>,
     ranks: Vec<RankRow>,
+    frontends: Vec<FrontendRow>,
     simulated: bool,
 }
 
@@ -51,6 +53,9 @@ pub struct TreeProcess {
     /// Its rank, devices and container, in words.
     #[serde(skip)]
     pub tags: Vec<String>,
+    /// Why it is a rank or a frontend.
+    #[serde(skip)]
+    reason: Option<String>,
     /// For each level down to its own, whether a later sibling follows there.
     #[serde(skip)]
     has_more: Vec<bool>,
@@ -94,7 +99,12 @@ impl ProcessTree {
             let threads = threads_of(position).into_iter().map(|thread| ThreadRow::new(model, thread)).collect();
             processes.push(TreeProcess { depth, has_more, threads, ..TreeProcess::new(model, position) });
         }
-        Self { processes, ranks: ranks::rows(model, &found), simulated: model.hardware.machine.system.is_simulated }
+        Self {
+            processes,
+            ranks: ranks::rows(model, &found),
+            frontends: jobs::frontend_rows(model, &found),
+            simulated: model.hardware.machine.system.is_simulated,
+        }
     }
 
     /// Unless `lists_all`, idle threads that look alike share a line.
@@ -117,6 +127,7 @@ impl ProcessTree {
                 .tags
                 .iter()
                 .cloned()
+                .chain(process.reason.clone())
                 .chain(main.map(ThreadRow::remarks))
                 .chain(command)
                 .filter(|remark| !remark.is_empty());
@@ -179,6 +190,10 @@ impl TreeProcess {
             wait_pct: share_pct(totals().filter_map(|totals| totals.wait_us).collect()),
             threads: Vec::new(),
             tags: tags.collect(),
+            reason: rank.map(jobs::why_rank).or_else(|| {
+                let (.., evidence) = model.jobs.frontends().find(|&(_, frontend, _)| frontend == position)?;
+                Some(jobs::why_frontend(evidence).to_owned())
+            }),
             container,
             has_more: Vec::new(),
         }

@@ -4,10 +4,10 @@ use language::joined;
 use schema::host::{CpuSet, DeviceId, NodeSet};
 use serde::Serialize;
 
-use super::table::Table;
+use super::table::{Listing, Table};
 use crate::{
     format::or_dash,
-    model::{Model, devices::device_list, selection::ProcessSet},
+    model::{Model, devices::device_list, jobs::RankEvidence, selection::ProcessSet},
 };
 
 #[derive(Serialize)]
@@ -29,6 +29,12 @@ pub struct RankRow {
     /// The CPUs that any of its threads may use, and their nodes.
     allowed: CpuSet,
     allowed_nodes: NodeSet,
+    /// Why it counts as a rank, the strongest reason first.
+    evidence: Vec<RankEvidence>,
+    /// The PIDs of the processes that feed it.
+    loaders: Vec<u32>,
+    #[serde(skip)]
+    wait_us: u64,
     #[serde(skip)]
     device_labels: String,
 }
@@ -59,13 +65,33 @@ pub fn rows(model: &Model, selection: &ProcessSet) -> Vec<RankRow> {
                     .filter(|nodes| !nodes.is_empty()),
                 allowed_nodes: model.hardware.machine.nodes_of(&allowed),
                 allowed,
+                evidence: rank.evidence.clone(),
+                loaders: rank.loaders.iter().map(|&loader| model.processes.list[loader].pid).collect(),
+                wait_us: process
+                    .threads
+                    .iter()
+                    .filter_map(|&thread| model.activity.threads[thread].wait_us)
+                    .fold(0, u64::saturating_add),
                 device_labels: device_list(devices()),
             }
         })
         .collect()
 }
 
-pub fn table(rows: &[RankRow]) -> Table {
+/// A long list keeps those that waited longest for a CPU.
+pub fn listing(rows: &[RankRow], most_rows: usize) -> Listing {
+    let mut shown: Vec<&RankRow> = rows.iter().collect();
+    let left_out_count = rows.len().saturating_sub(most_rows);
+    if left_out_count > 0 {
+        shown.sort_by_key(|row| std::cmp::Reverse(row.wait_us));
+        shown.truncate(most_rows);
+    }
+    let note = t!("{count} more waited no longer for a CPU. `analyzer pstree` lists all.", count = left_out_count);
+    Listing::new(t!("Ranks"), table(&shown), (left_out_count > 0).then_some(note))
+        .about(shown.iter().map(|row| row.pid))
+}
+
+fn table(rows: &[&RankRow]) -> Table {
     let mut table = Table::new(&[
         t_str!(">JOB"),
         ">RANK",

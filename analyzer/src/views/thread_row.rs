@@ -30,9 +30,9 @@ pub struct ThreadRow {
     /// Only where it is not the ordinary one.
     pub policy: Option<String>,
     /// For a row that stands for a process's short-lived threads, how many of them were seen.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub short_lived_threads: Option<usize>,
-/// In time order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub short_lived_threads: Option<usize>,
+    /// In time order.
     pub events: Vec<Event>,
 }
 
@@ -81,7 +81,10 @@ impl ThreadRow {
             run_s: totals.run_us.map(seconds),
             wait_s: totals.wait_us.map(seconds),
             policy: policy(totals.thread.get(Field::Policy), totals.thread.get(Field::RealtimePriority)),
-            short_lived_threads: Some(totals.pooled_count).filter(|&count| count > 0), events, } }
+            short_lived_threads: Some(totals.pooled_count).filter(|&count| count > 0),
+            events,
+        }
+    }
 
     /// Whether it wanted a CPU for enough of the time to be worth a row of its own.
     pub fn is_busy(&self) -> bool {
@@ -100,7 +103,7 @@ impl ThreadRow {
             }
         });
         let pooled = self.short_lived_threads.map(|count| format!("all short-lived threads, {count} seen"));
-language::joined(pooled.into_iter().chain(self.policy.clone()).chain(events), "; ")
+        language::joined(pooled.into_iter().chain(self.policy.clone()).chain(events), "; ")
     }
 }
 

@@ -7,7 +7,6 @@ use schema::bundle::Encoder;
 
 use super::{Session, State};
 use crate::{
-    shared_state::SharedState,
     command::{self, Wrapped},
     console,
     cpus::CpuChoice,
@@ -18,6 +17,7 @@ use crate::{
     messages::{Message, Outbox},
     options::Options,
     output::{Bound, Destination, Output, Rotation, Store},
+    shared_state::SharedState,
     signals,
     slow::{InstalledTools, SlowSources},
     steps::StepReaders,

@@ -5,7 +5,7 @@ use std::path::Path;
 use procfs::{FromBufRead, ProcessCGroups, process::MountInfo};
 use schema::bundle::{FactValue, keys};
 
-use crate::{shared_state::CgroupFile, host_files::HostFiles};
+use crate::{host_files::HostFiles, shared_state::CgroupFile};
 
 /// The name that stands for the v2 hierarchy where a v1 controller's would.
 const UNIFIED: &str = "unified";

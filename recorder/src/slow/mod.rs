@@ -42,7 +42,9 @@ use self::{
     processes::Processes,
     source::{Cadence, Source},
 };
-use crate::{shared_state::SharedState, cost, host_files::HostFiles, inherited::Inherited, messages::Outbox, options::Options};
+use crate::{
+    cost, host_files::HostFiles, inherited::Inherited, messages::Outbox, options::Options, shared_state::SharedState,
+};
 
 /// A pass that takes longer is noted in the bundle. Its thread cannot be taken back, but it holds up no other.
 const PASS_TIMEOUT_US: u64 = 60_000_000;

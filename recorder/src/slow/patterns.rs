@@ -22,11 +22,11 @@ impl Patterns {
     }
 
     /// For the end of the recording: until then, the job may be yet to start.
-    pub fn report_unmatched(&self, outbox: &Outbox) {
+    pub fn report_unmatched(&self, source: &'static str, outbox: &Outbox) {
         for (pattern, _) in self.0.iter().filter(|(_, has_matched)| !has_matched) {
             let text = format!("--match '{pattern}' never matched a process's name or command line");
             console::say(&text);
-            outbox.notice(super::processes::NAME, text);
+            outbox.notice(source, text);
         }
     }
 }
@@ -48,7 +48,7 @@ mod tests {
         assert!(patterns.try_on(b"python3", "python3 train.py"));
         assert!(!patterns.try_on(b"sudo", "sudo recorder --match serve"));
         let (outbox, inbox) = Outbox::new();
-        patterns.report_unmatched(&outbox);
+        patterns.report_unmatched("processes", &outbox);
         let notices: Vec<Message> = inbox.try_iter().collect();
         assert!(matches!(&notices[..], [Message::Notice(notice)] if notice.text.starts_with("--match 'serve' never")));
     }

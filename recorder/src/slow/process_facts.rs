@@ -1,9 +1,6 @@
 //! Reads the facts of one process. Any of these reads can hang, so they run under the [guard](super::guard).
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use schema::{
     bundle::{ChannelKind, FactValue, keys::process as key},
@@ -16,7 +13,6 @@ use crate::host_files::{HostFiles, fact};
 
 /// Some launchers put whole scripts on the command line.
 const MAX_CMDLINE_BYTES: usize = 16 << 10;
-
 
 pub struct FactReader {
     pub files: HostFiles,

@@ -22,10 +22,10 @@ use super::{
     process_facts::{FactReader, Facts},
 };
 use crate::{
-    shared_state::{SharedState, CgroupFile, ProcessSummary},
     host_files::HostFiles,
     messages::{Message, Outbox},
     options::Options,
+    shared_state::{CgroupFile, ProcessSummary, SharedState},
     task_text::Stat,
 };
 
@@ -313,7 +313,7 @@ impl Source for Processes {
         }
         self.counters_read = Backoff::default();
         self.pass(outbox);
-        self.patterns.report_unmatched(outbox);
+        self.patterns.report_unmatched(NAME, outbox);
     }
 }
 

@@ -11,10 +11,10 @@ use schema::bundle::ToolOutcome;
 
 use super::{Cadence, Source, tool_call::Caller};
 use crate::{
-    shared_state::SharedState,
     command::find_program,
     inherited::Inherited,
     messages::{Message, Outbox},
+    shared_state::SharedState,
 };
 
 struct Vendor {
@@ -93,7 +93,12 @@ impl InstalledTools {
         }))
     }
 
-    pub(super) fn into_sources(self, interval: Duration, inherited: Inherited, shared: &Arc<SharedState>) -> Vec<VendorTool> {
+    pub(super) fn into_sources(
+        self,
+        interval: Duration,
+        inherited: Inherited,
+        shared: &Arc<SharedState>,
+    ) -> Vec<VendorTool> {
         let source = |(index, path): (usize, Option<PathBuf>)| {
             Some(VendorTool {
                 index,

@@ -32,9 +32,9 @@ use self::{
     relayed_output::Relay,
 };
 use crate::{
-    shared_state::SharedState,
     host_files::HostFiles,
     messages::{Message, Outbox},
+    shared_state::SharedState,
     step_pattern::Pattern,
 };
 

@@ -6,7 +6,6 @@
 //! Its stdin is the command's output, its stdout the place where that was going, and its stderr the pipe for the copy.
 
 use std::{
-    ffi::CStr,
     io,
     mem::zeroed,
     os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd},
@@ -19,9 +18,6 @@ use rustix::{
 };
 
 use crate::clocks::monotonic_us;
-
-/// The recorder is the relay when it is started under this name.
-pub const NAME: &CStr = c"pinscope-relay";
 
 /// A pipe takes a write of up to this size whole or not at all.
 const MAX_FRAME_BYTES: usize = libc::PIPE_BUF;
@@ -71,7 +67,7 @@ impl CopyWriter {
 }
 
 pub fn run() {
-    let _ = rustix::thread::set_name(NAME);
+    let _ = rustix::thread::set_name(schema::host::RELAY_NAME);
     let mut copy = CopyWriter { has_dropped: false };
     pass_all_on(&mut copy);
     // SAFETY: neither is used again. Whoever is at their other ends must not wait for the recorder.

@@ -58,7 +58,7 @@ impl Relay {
         // SAFETY: the call takes no pointer. Where it fails, the pipe works at its usual size.
         unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, COPY_PIPE_BYTES) };
         let mut command = Command::new("/proc/self/exe");
-        command.arg0(OsStr::from_bytes(relay::NAME.to_bytes()));
+        command.arg0(OsStr::from_bytes(schema::host::RELAY_NAME.to_bytes()));
         command.stdin(source).stdout(destination.try_clone_to_owned()?).stderr(copy_writer);
         // SAFETY: both calls are safe between fork and exec, and the pointers are to a live local.
         unsafe {

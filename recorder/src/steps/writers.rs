@@ -11,9 +11,9 @@ use std::{
 use schema::bundle::StepSource;
 
 use crate::{
-    shared_state::SharedState,
     host_files::HostFiles,
     messages::{Message, Outbox},
+    shared_state::SharedState,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);

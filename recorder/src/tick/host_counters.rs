@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use schema::bundle::{Counters, keys::host as key};
 
 use crate::{
-    shared_state::CgroupFile,
     cost,
     counter_text::{add_disks, add_file, add_keyed, add_stat},
     header::unix_now_us,
     host_files::HostFiles,
+    shared_state::CgroupFile,
 };
 
 const NODES: &str = "sys/devices/system/node";

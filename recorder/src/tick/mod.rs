@@ -23,15 +23,21 @@ use self::{
     wall_clock::WallClock,
 };
 use crate::{
-    shared_state::SharedState,
     cpus::AutoAffinity,
     host_files::HostFiles,
     messages::{Message, Outbox},
     options::Options,
+    shared_state::SharedState,
 };
 
 /// Starts ticking. Call it before any other thread starts: see [`Budget::new`].
-pub fn start(options: &Options, header: &Header, files: HostFiles, shared: Arc<SharedState>, outbox: &Outbox) -> Result<()> {
+pub fn start(
+    options: &Options,
+    header: &Header,
+    files: HostFiles,
+    shared: Arc<SharedState>,
+    outbox: &Outbox,
+) -> Result<()> {
     let budget = Budget::new(options.descriptor_memory, header.page_bytes);
     let proc_dir = ProcDir::open(&files, options.root.is_some(), budget.clone());
     let mut tasks = Tasks::new(proc_dir, header);

@@ -13,7 +13,7 @@ use super::{
     process::{Rotation, WatchedProcess},
     thread::Reads,
 };
-use crate::{shared_state::ProcessSummary, cpus::ReservedCpus};
+use crate::{cpus::ReservedCpus, shared_state::ProcessSummary};
 
 /// How many sleeping threads have their `stat` read each second, in the job and again outside it.
 const STAT_READS_PER_S: u64 = 200;

@@ -19,8 +19,8 @@ mod reader;
 mod record_streams;
 mod records;
 mod signature;
-mod stream;
 mod steps;
+mod stream;
 mod thread;
 mod thread_codec;
 mod thread_cursor;
@@ -42,8 +42,8 @@ pub use records::{
     Detail, Ending, Fact, FactValue, Header, Mark, MarkKind, Notice, ProcessFact, Segment, ToolOutcome, ToolRun,
 };
 pub use signature::identify;
-pub use stream::{CounterStream, Stream};
 pub use steps::{Step, StepSource};
+pub use stream::{CounterStream, Stream};
 pub use thread::{Field, TaskId, Thread, ThreadSample};
 pub use thread_cursor::{ThreadCursor, ThreadTick};
 pub use writer::Writer;

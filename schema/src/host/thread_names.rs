@@ -2,6 +2,8 @@
 //!
 //! The recorder uses it to find jobs and key threads, the analyzer to give roles.
 
+use std::ffi::CStr;
+
 /// What a thread does for a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -83,6 +85,9 @@ const fn thread(pattern: &'static str, role: Role) -> KnownName {
 const fn title(pattern: &'static str, role: Option<Role>) -> KnownName {
     KnownName { pattern, role, is_title: true, is_common: false, may_be_rank: matches!(role, Some(Role::Main)) }
 }
+
+/// The process by which the recorder passes a wrapped command's output on. It is the recorder, under this name.
+pub const RELAY_NAME: &CStr = c"pinscope-relay";
 
 /// Names as the kernel shows them, cut to 15 bytes.
 const KNOWN_NAMES: &[KnownName] = &[

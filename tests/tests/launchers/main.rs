@@ -5,13 +5,9 @@
 //! slurmd and slurm-client. Bundles and truths are kept in the folder that `PINSCOPE_KEEP` names, if any.
 
 mod client;
-#[path = "../pytorch/environment.rs"]
-mod environment;
 mod job;
 mod model;
 mod recordings;
-#[path = "../pytorch/running.rs"]
-mod running;
 mod site;
 mod slurm;
 mod truth;
@@ -19,7 +15,7 @@ mod truth;
 use std::process::Command;
 
 use serde_json::Value;
-use tests::{column, items};
+use tests::{column, items, pytorch};
 
 use crate::{
     client::Client,
@@ -34,13 +30,13 @@ fn script(name: &str) -> String {
 }
 
 fn python(name: &str) -> Command {
-    let mut python = environment::command("python");
+    let mut python = pytorch::command("python");
     python.arg(script(name));
     python
 }
 
 fn torchrun(port: u16, name: &str) -> Command {
-    let mut torchrun = environment::command("torchrun");
+    let mut torchrun = pytorch::command("torchrun");
     torchrun.args(["--nproc-per-node=2", "--master-addr=127.0.0.1", &format!("--master-port={port}"), &script(name)]);
     torchrun
 }

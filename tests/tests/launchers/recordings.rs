@@ -3,9 +3,9 @@
 use std::{env, fs, path::PathBuf, process::Command};
 
 use serde_json::Value;
-use tests::program;
+use tests::{program, succeed};
 
-use crate::{job::Job, running::succeed, site::Site, truth::Truth};
+use crate::{job::Job, site::Site, truth::Truth};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Way {

@@ -13,13 +13,9 @@ use std::{
 
 use fixtures::vendor_tool::{DeviceProcess, Family, VendorTool};
 use tempfile::TempDir;
-use tests::program;
+use tests::{harness::Scene, program, pytorch, succeed};
 
-use crate::{
-    environment,
-    running::{have_machine_alone, succeed},
-    truth::Part,
-};
+use crate::truth::Part;
 
 /// Only a launch that is broken takes this long.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -32,8 +28,8 @@ impl Site {
     /// Several launchers listen on every address and cannot be told otherwise, so `test` gets namespaces of its own.
     /// They belong to a thread, and pass to all that it starts.
     pub fn run(test: impl FnOnce(&Self) + Send) {
-        LazyLock::force(&environment::FOLDER);
-        let _alone = have_machine_alone();
+        LazyLock::force(&pytorch::FOLDER);
+        let _alone = Scene::alone();
         let isolated = || {
             // SAFETY: it takes no pointer, and these flags leave memory and descriptors shared.
             let status = unsafe { libc::unshare(libc::CLONE_NEWNET | libc::CLONE_NEWUTS) };
@@ -68,7 +64,7 @@ impl Site {
             ("RES_OPTIONS", "attempts:0"),
         ]);
         // Bytecode is kept from launch to launch, and out of the repository.
-        command.env("PYTHONPYCACHEPREFIX", environment::FOLDER.join("bytecode"));
+        command.env("PYTHONPYCACHEPREFIX", pytorch::FOLDER.join("bytecode"));
         command
     }
 

@@ -1,8 +1,5 @@
 //! Real PyTorch training with DataLoader workers, recorded with no hint of what the job is.
 
-mod environment;
-mod running;
-
 use std::{
     collections::BTreeSet,
     io::{BufRead, BufReader},
@@ -10,9 +7,7 @@ use std::{
 };
 
 use serde_json::Value;
-use tests::{cpus::two_cpus, items, program};
-
-use crate::running::{have_machine_alone, succeed};
+use tests::{cpus::two_cpus, harness::Scene, items, program, pytorch, succeed};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pytorch/train.py");
 
@@ -28,8 +23,8 @@ struct Training {
 
 impl Training {
     fn record(only_cpu: Option<usize>) -> Self {
-        let _alone = have_machine_alone();
-        let mut python = environment::command("python");
+        let _alone = Scene::alone();
+        let mut python = pytorch::command("python");
         if let Some(cpu) = only_cpu {
             let program = python.get_program().to_owned();
             python = Command::new("taskset");

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use schema::host::count_of;
+use strum::VariantArray;
 
 use super::{
     flags::chosen_format,
@@ -31,7 +32,7 @@ pub struct Arguments {
     #[arg(long)]
     format: Option<FileFormat>,
 
-    /// Write only this table [default: all three to a folder, threads to a file]
+    /// Write only this table [default: all to a folder, threads to a file]
     #[arg(long)]
     table: Option<TableName>,
 
@@ -53,7 +54,7 @@ pub struct Arguments {
 
 impl Arguments {
     fn tables(&self) -> impl Iterator<Item = TableName> {
-        TableName::ALL.into_iter().filter(|&table| self.table.is_none_or(|wanted| wanted == table))
+        TableName::VARIANTS.iter().copied().filter(|&table| self.table.is_none_or(|wanted| wanted == table))
     }
 }
 

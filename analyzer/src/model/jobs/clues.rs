@@ -83,7 +83,12 @@ impl Clues<'_> {
 
     pub fn held(&self, kind: ChannelKind) -> impl Iterator<Item = u64> {
         let of_kind = Channel { kind, number: 0 }..=Channel { kind, number: u64::MAX };
-        self.process.facts.channels.iter().flat_map(move |channels| channels.range(of_kind.clone())).map(|channel| channel.number)
+        self.process
+            .facts
+            .channels
+            .iter()
+            .flat_map(move |channels| channels.range(of_kind.clone()))
+            .map(|channel| channel.number)
     }
 
     fn holds(&self, kind: ChannelKind, number: u64) -> bool {

@@ -22,7 +22,12 @@ pub enum FrontendEvidence {
 /// Launchers hold a rank's input too, and poll a little. One that takes this share of a CPU is doing the job's work.
 const FEEDING_SHARE: f64 = 0.1;
 
-pub fn find(tree: &Tree, root: ProcessIndex, ranks: &[ProcessIndex], all_ranks: &BTreeSet<ProcessIndex>) -> BTreeMap<ProcessIndex, FrontendEvidence> {
+pub fn find(
+    tree: &Tree,
+    root: ProcessIndex,
+    ranks: &[ProcessIndex],
+    all_ranks: &BTreeSet<ProcessIndex>,
+) -> BTreeMap<ProcessIndex, FrontendEvidence> {
     let list = &tree.list;
     let is_free = |&process: &ProcessIndex| {
         !list[process].is_outsider
@@ -31,7 +36,8 @@ pub fn find(tree: &Tree, root: ProcessIndex, ranks: &[ProcessIndex], all_ranks: 
     };
     let free: Vec<ProcessIndex> = tree.subtree(root).filter(is_free).collect();
     let titled = free.iter().filter(|&&process| list[process].named_role == Some(Role::Frontend));
-    let mut found: BTreeMap<ProcessIndex, FrontendEvidence> = titled.map(|&process| (process, FrontendEvidence::Title)).collect();
+    let mut found: BTreeMap<ProcessIndex, FrontendEvidence> =
+        titled.map(|&process| (process, FrontendEvidence::Title)).collect();
 
     // torchrun and mpirun listen too, but get no reports from their ranks. Ray's daemon does, but is another program.
     let served: Vec<ProcessIndex> = ranks.iter().chain(found.keys()).copied().collect();

@@ -36,7 +36,8 @@ fn root_of(tree: &Tree, rank: ProcessIndex, ranks: &BTreeSet<ProcessIndex>) -> P
     let list = &tree.list;
     let heads_job = |&ancestor: &ProcessIndex| list[ancestor].heads_job() || ranks.contains(&ancestor);
     let has_several = |&parent: &ProcessIndex| {
-        list[parent].process.name == list[rank].process.name && tree.children(parent).filter(|child| ranks.contains(child)).count() > 1
+        list[parent].process.name == list[rank].process.name
+            && tree.children(parent).filter(|child| ranks.contains(child)).count() > 1
     };
     // Init adopts orphans, and a lone rank's parent is whoever typed its command.
     let numbering = rank_variables::first_holder(tree, rank).map(|holder| {
@@ -47,7 +48,8 @@ fn root_of(tree: &Tree, rank: ProcessIndex, ranks: &BTreeSet<ProcessIndex>) -> P
         };
         list[holder].process.parent.filter(is_launcher).unwrap_or(holder)
     });
-    let claims = [tree.ancestors(rank).filter(heads_job).last(), list[rank].process.parent.filter(has_several), numbering];
+    let claims =
+        [tree.ancestors(rank).filter(heads_job).last(), list[rank].process.parent.filter(has_several), numbering];
     let mut root = tree.lineage(rank).filter(|&ancestor| claims.contains(&Some(ancestor))).last().unwrap_or(rank);
     while let Some(above) = starter_of(tree, root) {
         root = above;
@@ -64,6 +66,8 @@ pub fn starter_of(tree: &Tree, process: ProcessIndex) -> Option<ProcessIndex> {
 
 /// Whether `client` has had `rank` started by a daemon. srun is connected to the ranks' parent, and Ray's driver to them.
 pub fn reaches(tree: &Tree, client: ProcessIndex, rank: ProcessIndex) -> bool {
-    [Some(rank), rank_variables::launcher_of(tree, rank)].into_iter().flatten().any(|end| tree.list[client].is_connected_to(&tree.list[end]))
+    [Some(rank), rank_variables::launcher_of(tree, rank)]
+        .into_iter()
+        .flatten()
+        .any(|end| tree.list[client].is_connected_to(&tree.list[end]))
 }
-

@@ -18,7 +18,12 @@ pub struct Job {
 }
 
 impl Job {
-    pub(super) fn new(tree: &Tree, root: ProcessIndex, ranks: Vec<ProcessIndex>, all_ranks: &BTreeSet<ProcessIndex>) -> Self {
+    pub(super) fn new(
+        tree: &Tree,
+        root: ProcessIndex,
+        ranks: Vec<ProcessIndex>,
+        all_ranks: &BTreeSet<ProcessIndex>,
+    ) -> Self {
         Self { root, frontends: frontends::find(tree, root, &ranks, all_ranks), ranks, is_subject: true }
     }
 }

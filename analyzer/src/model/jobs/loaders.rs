@@ -12,8 +12,9 @@ pub fn consumers(tree: &Tree) -> BTreeSet<ProcessIndex> {
         // A fork server reads from its children too, but writes to none of them.
         let by_queue = tree.ancestors(loader).find(|&ancestor| list[loader].shares_queue_with(&list[ancestor]));
         // A forked loader runs its parent's program. One that has outlived its parent belongs to init, which does not.
-        let is_forked =
-            |&parent: &ProcessIndex| list[parent].process.command().is_some_and(|command| list[loader].process.command() == Some(command));
+        let is_forked = |&parent: &ProcessIndex| {
+            list[parent].process.command().is_some_and(|command| list[loader].process.command() == Some(command))
+        };
         by_queue.or(list[loader].process.parent.filter(is_forked))
     };
     tree.all().filter(|&process| list[process].is_loader()).filter_map(consumer_of).collect()

@@ -5,9 +5,9 @@ mod frontends;
 mod grouping;
 mod job;
 mod loaders;
-mod rank_variables;
 mod rank;
 mod rank_evidence;
+mod rank_variables;
 mod subject;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -35,7 +35,13 @@ pub struct Rank {
 }
 
 impl Rank {
-    pub(super) fn new(tree: &Tree, position: ProcessIndex, job: ProcessIndex, devices: Vec<DeviceId>, all: &[Device]) -> Self {
+    pub(super) fn new(
+        tree: &Tree,
+        position: ProcessIndex,
+        job: ProcessIndex,
+        devices: Vec<DeviceId>,
+        all: &[Device],
+    ) -> Self {
         let process = tree.list[position].process;
         // A process that sets its title overwrites its environment, which its ancestors still show.
         let variable = |names: &[&str]| {
@@ -67,7 +73,8 @@ pub fn narrow_visible_devices(tree: &Tree, ranks: &mut [Rank], all: &[Device]) {
     let engine_of = |rank: &Rank| tree.lineage(rank.process).find(|&at| has_title(at, "VLLM::EngineCor"));
     let engines: BTreeSet<_> = ranks.iter().filter_map(|rank| Some((rank.job, engine_of(rank)?))).collect();
     let owner_of = |rank: &Rank| {
-        let is_rays = has_title(rank.process, "ray::") || tree.list[rank.process].process.variable("RAY_JOB_ID").is_some();
+        let is_rays =
+            has_title(rank.process, "ray::") || tree.list[rank.process].process.variable("RAY_JOB_ID").is_some();
         let has_engines = engines.iter().filter(|(job, _)| *job == rank.job).count() > 1;
         is_rays.then_some(rank.process).or(engine_of(rank).filter(|_| has_engines))
     };

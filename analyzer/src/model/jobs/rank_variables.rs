@@ -15,7 +15,10 @@ pub fn rank_variable(process: &Clues) -> Option<&'static str> {
 
 /// In a pod, `RANK` numbers the node, and torchrun's first worker differs from torchrun only by `LOCAL_RANK`.
 fn has_same_numbers(one: &Clues, other: &Clues) -> bool {
-    RANK_VARIABLES.into_iter().chain(["LOCAL_RANK"]).all(|name| one.process.variable(name) == other.process.variable(name))
+    RANK_VARIABLES
+        .into_iter()
+        .chain(["LOCAL_RANK"])
+        .all(|name| one.process.variable(name) == other.process.variable(name))
 }
 
 /// The process that was given the numbers which this one shows. Its parent is the launcher.

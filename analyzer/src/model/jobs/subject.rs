@@ -6,9 +6,11 @@ use anyhow::{Result, ensure};
 use language::joined;
 use schema::bundle::{ChannelKind, Detail};
 
-use super::{clues::Tree, job::Job,
-    rank_variables,
+use super::{
+    clues::Tree,
+    job::Job,
     rank_evidence::{EvidenceByRank, RankEvidence},
+    rank_variables,
 };
 use crate::{
     ids::ProcessIndex,

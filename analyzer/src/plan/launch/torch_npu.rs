@@ -47,7 +47,8 @@ pub fn settings(
     };
     let mut groups = BTreeMap::<Option<String>, Vec<PlanRankIndex>>::new();
     for &position in members.iter().filter(|&&rank| !input.ranks[rank].devices.is_empty()) {
-        let list = recorded(&input.ranks[position]).and_then(|rank| rank.narrowed_devices.clone().or(rank.visible_devices.clone()));
+        let list = recorded(&input.ranks[position])
+            .and_then(|rank| rank.narrowed_devices.clone().or(rank.visible_devices.clone()));
         groups.entry(list).or_default().push(position);
     }
     let setting = |(list, group): (Option<String>, Vec<PlanRankIndex>)| {

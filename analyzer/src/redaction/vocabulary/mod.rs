@@ -19,6 +19,8 @@ pub static SYSFS: Vocabulary = vocabulary!("kernel", "sysfs");
 pub static VENDOR: Vocabulary = vocabulary!("kernel", "vendor", "messages");
 /// The recorder's notices and the system's errors.
 pub static MESSAGES: Vocabulary = vocabulary!("messages");
+/// The names of steps, and of the patterns that find them.
+pub static MARKS: Vocabulary = vocabulary!("marks");
 pub static SETTINGS: Vocabulary = vocabulary!("settings");
 pub static VERSIONS: Vocabulary = vocabulary!("versions");
 /// The words in the names of threads with a role.

@@ -1,8 +1,11 @@
-//! The recording as tables for other tools: a row for each interval and each thread, CPU or disk.
+//! The recording as tables for other tools: threads, CPUs and disks by interval, and steps, marks and devices.
 
 mod batches;
 mod cpus;
+mod devices;
 mod disks;
+mod marks;
+mod steps;
 mod threads;
 
 use std::io::Write;
@@ -14,22 +17,20 @@ pub use self::batches::FileFormat;
 use self::batches::{Batches, Getter};
 use crate::{model::Model, replay::counters};
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum TableName {
     Threads,
     Cpus,
     Disks,
+    Steps,
+    Marks,
+    Devices,
 }
 
 impl TableName {
-    pub const ALL: [Self; 3] = [Self::Threads, Self::Cpus, Self::Disks];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Threads => "threads",
-            Self::Cpus => "cpus",
-            Self::Disks => "disks",
-        }
+        self.into()
     }
 }
 
@@ -66,6 +67,9 @@ impl Export<'_> {
             TableName::Threads => threads::write(self, output),
             TableName::Cpus => cpus::write(self, output),
             TableName::Disks => disks::write(self, output),
+            TableName::Steps => steps::write(self, output),
+            TableName::Marks => marks::write(self, output),
+            TableName::Devices => devices::write(self, output),
         }
     }
 }

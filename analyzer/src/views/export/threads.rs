@@ -1,12 +1,13 @@
 //! The thread table.
 
-use std::{collections::HashMap, io::Write};
+use std::{io::Write, rc::Rc};
 
 use anyhow::Result;
 use schema::{
-    bundle::{Field, TaskId},
+    bundle::Field,
     host::{DeviceId, Role, printable},
 };
+use typed_index_collections::TiVec;
 
 use super::{
     Export,
@@ -15,7 +16,12 @@ use super::{
         Getter::{Real, Text, Whole},
     },
 };
-use crate::{format::rounded, ids::ThreadIndex, model::activity::share_pct, replay::threads::ThreadChange};
+use crate::{
+    format::rounded,
+    ids::{ProcessIndex, ThreadIndex},
+    model::{Model, activity::share_pct},
+    replay::threads::ThreadChange,
+};
 
 struct Row {
     change: ThreadChange,
@@ -26,27 +32,25 @@ struct Row {
 }
 
 /// A thread's place in its job.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Place {
+    process: Option<Rc<str>>,
     role: Option<Role>,
     rank: Option<u32>,
     device: Option<DeviceId>,
 }
 
-/// For each selected thread.
-fn places(export: &Export) -> HashMap<TaskId, Place> {
-    let (model, mut places) = (export.model, HashMap::new());
-    for (position, process) in model.processes.list.iter_enumerated() {
-        if model.is_selected(position) {
-            let rank = model.jobs.rank_of(position).and_then(|rank| rank.global_rank);
-            let device = model.jobs.members[position].device;
-            let place = |&thread: &ThreadIndex| {
-                (model.activity.threads[thread].thread.id, Place { role: model.jobs.roles[thread], rank, device })
-            };
-            places.extend(process.threads.iter().map(place));
-        }
-    }
-    places
+/// `None` for a thread that is not selected.
+fn places(model: &Model) -> TiVec<ThreadIndex, Option<Place>> {
+    let place = |(thread, &process): (ThreadIndex, &ProcessIndex)| {
+        model.is_selected(process).then(|| Place {
+            process: Some(model.processes.list[process].name.as_str().into()),
+            role: model.jobs.roles[thread],
+            rank: model.jobs.rank_of(process).and_then(|rank| rank.global_rank),
+            device: model.jobs.members[process].device,
+        })
+    };
+    model.processes.by_thread.iter_enumerated().map(place).collect()
 }
 
 impl Row {
@@ -84,13 +88,15 @@ const COLUMNS: &[Getter<Row>] = &[
     Text("role", |row| row.place.role.map(|role| role.name().to_owned())),
     Whole("rank", |row| row.place.rank.map(u64::from)),
     Whole("device", |row| Some(row.place.device?.0.into())),
+    Text("process", |row| row.place.process.as_deref().map(str::to_owned)),
 ];
 
 pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {
     let mut batches = Batches::new(export, COLUMNS, output)?;
-    let places = places(export);
+    let places = places(export.model);
+    let unplaced = Place::default();
     let tick_us = 1_000_000 / export.model.recording.header().ticks_per_s;
-    export.model.thread_replay.play(&export.model.recording.reader, |interval, live| {
+    export.model.thread_replay.play_unpooled(&export.model.recording.reader, |interval, live| {
         // The first sample has no interval, so it gets rows only if it is the only one.
         if interval.length_us() == 0 && export.model.window.length_us() > 0 {
             return Ok(());
@@ -99,10 +105,16 @@ pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {
         let mut changes = interval.changes.iter().peekable();
         for thread in live.values() {
             let change = changes.next_if(|change| change.now.id == thread.id);
-            let place = places.get(&thread.id).copied().or(export.model.selection.is_none().then(Place::default));
+            let place = match export.model.activity.position(thread.id) {
+                Some(position) => places[position].as_ref(),
+                None => export.model.selection.is_none().then_some(&unplaced),
+            };
             if let Some(place) = place.filter(|_| change.is_some() || !export.active_only) {
                 let change = change.cloned().unwrap_or_else(|| ThreadChange::idle(thread));
-                batches.push((interval.start_us, interval.end_us), Row { change, measured_us, tick_us, place })?;
+                batches.push(
+                    (interval.start_us, interval.end_us),
+                    Row { change, measured_us, tick_us, place: place.clone() },
+                )?;
             }
         }
         anyhow::Ok(())

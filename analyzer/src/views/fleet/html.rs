@@ -26,6 +26,7 @@ const LEGEND_PCTS: [f64; 6] = [0.0, 2.0, 5.0, 10.0, 20.0, DARKEST_PCT];
 #[derive(Serialize)]
 struct Page<'a> {
     fleet: &'a FleetView<'a>,
+    pace: Option<&'a str>,
     sections: Vec<Section<'a>>,
     legend: [Cell; LEGEND_PCTS.len()],
     remarks: Vec<&'static str>,
@@ -92,6 +93,7 @@ impl FleetView<'_> {
     pub fn html(&self) -> Result<String> {
         let page = Page {
             fleet: self,
+            pace: self.pace.as_ref().map(|pace| &*pace.text),
             sections: self.groups.iter().map(|group| self.section(group)).collect(),
             legend: LEGEND_PCTS.map(|lost_pct| Cell::new(Some(lost_pct), pct(Some(lost_pct)))),
             remarks: self.scope(),

@@ -3,6 +3,7 @@
 mod grid;
 mod html;
 mod rows;
+mod slowest;
 mod text;
 
 use std::path::Path;
@@ -11,7 +12,10 @@ use language::{enumerated, sentences};
 use schema::host::printable;
 use serde::Serialize;
 
-use self::rows::{FindingRow, NodeRow, SettingRow, StragglerRow};
+use self::{
+    rows::{FindingRow, NodeRow, SettingRow, StragglerRow},
+    slowest::FleetPace,
+};
 use crate::{
     fleet::Group,
     format::{pct, rounded},
@@ -24,6 +28,7 @@ const NAMES_IN_A_LIST: usize = 6;
 
 #[derive(Serialize)]
 pub struct FleetView<'a> {
+    pace: Option<FleetPace<'a>>,
     verdict: String,
     pub severity: Option<Severity>,
     simulated: bool,
@@ -70,6 +75,7 @@ impl<'a> FleetView<'a> {
         stragglers.sort_by(|one, other| other.lost_pct.total_cmp(&one.lost_pct));
         let unread = (!unreadable.is_empty()).then_some(Severity::Warning);
         Self {
+            pace: FleetPace::new(groups),
             verdict: headline(groups, &stragglers, unreadable.len()),
             severity: groups.iter().filter_map(Group::severity).max().max(unread),
             simulated: groups.iter().flat_map(|group| &group.nodes).any(|node| node.is_simulated),

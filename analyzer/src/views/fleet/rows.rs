@@ -10,7 +10,7 @@ use super::name_list;
 use crate::{
     fleet::{Group, Node, RankLoss, Share, Straggler},
     format::{in_pct, or_dash, pct, rounded, seconds},
-    model::setup,
+    model::{pace::PaceSummary, setup},
     rules::{Rule, Severity},
 };
 
@@ -29,6 +29,7 @@ pub struct NodeRow<'a> {
     pub severity: Option<Severity>,
     pub is_straggler: bool,
     pub lost_pct: Option<f64>,
+    pace: &'a PaceSummary,
     pub ranks: Vec<RankRow<'a>>,
     warnings: &'a [String],
 }
@@ -111,6 +112,7 @@ impl<'a> NodeRow<'a> {
             severity: node.findings.iter().map(|finding| finding.severity).max(),
             is_straggler: group.stragglers.binary_search_by_key(&position, |straggler| straggler.node).is_ok(),
             lost_pct: node.lost_share().map(in_pct),
+            pace: &node.pace,
             ranks: node.ranks.iter().map(|rank| RankRow::new(node, rank)).collect(),
             warnings: &node.warnings,
         })

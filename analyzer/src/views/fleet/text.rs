@@ -14,7 +14,8 @@ const SHADES: [(f64, &str); 4] = [(40.0, "█"), (20.0, "▓"), (5.0, "▒"), (2
 
 impl FleetView<'_> {
     pub fn text(&self) -> String {
-        let mut parts = vec![wrapped(&self.verdict, "", "")];
+        let pace = self.pace.as_ref().map(|pace| wrapped(&pace.text, "", "  ")).unwrap_or_default();
+        let mut parts = vec![pace + &wrapped(&self.verdict, "", "")];
         parts.extend(self.groups.iter().flat_map(|group| self.group_parts(group)));
         if !self.unreadable.is_empty() {
             let lines =

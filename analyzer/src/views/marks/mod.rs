@@ -69,19 +69,14 @@ impl MarksView {
         let offset_s = |at_us| seconds(recording.offset_us(at_us));
         let single = |one: &Occurrence| Single {
             text: printable(&one.text),
-            kind: match one.shape {
-                Shape::Moment => "moment",
-                Shape::Span => "span",
-                Shape::LoneStart => "start",
-                Shape::LoneEnd => "end",
-            },
+            kind: one.shape.name(),
             at_s: offset_s(one.start_us),
             length_ms: (one.shape == Shape::Span).then(|| one.length_us() as f64 / 1e3),
         };
         let repeated = |series: &Series| Repeated {
             name: printable(&series.name),
             count: series.items_us.len(),
-            writers: series.writer_count,
+            writers: series.items_by_writer.len(),
             lengths: series.lengths().map(LengthsView::from),
             longest_at_s: (series.items_us.iter().max_by_key(|&&(_, length_us)| length_us))
                 .filter(|_| series.is_of_spans)

@@ -21,6 +21,7 @@ use crate::{
 pub struct Page<'a> {
     pub title: &'a str,
     pub is_simulated: bool,
+    pub pace: Option<PacePanel>,
     pub verdict: Option<VerdictPanel<'a>>,
     /// Whether there are CPUs and threads for the script to show, and intervals for it to replay.
     pub has_host: bool,
@@ -43,6 +44,14 @@ pub struct Page<'a> {
     pub gaps: Option<String>,
     pub left_out: Vec<String>,
     pub skipped: Vec<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct PacePanel {
+    pub headline: String,
+    pub remarks: String,
+    pub chart: Vec<Strip>,
+    pub listings: Vec<Listing>,
 }
 
 #[derive(Serialize)]

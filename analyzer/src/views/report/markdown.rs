@@ -2,16 +2,16 @@
 //!
 //! All that was recorded goes into code blocks, where nothing becomes a link, a tag or a mention.
 
-use super::Report;
+use super::{RANKS_IN_TERMINAL, Report};
 use crate::{
     format::shortened,
-    views::{ranks, topology, waiters},
+    views::{pace, ranks, topology, waiters},
 };
 
 /// The blocks' shares leave room for the headings and notes around them.
-const FINDINGS_BYTES: usize = 20_000;
+const FINDINGS_BYTES: usize = 18_000;
 const FINDING_BYTES: usize = 4_000;
-const TOPOLOGY_BYTES: usize = 14_000;
+const TOPOLOGY_BYTES: usize = 12_000;
 const OTHER_BLOCK_BYTES: usize = 3_500;
 const SHORT_BLOCK_BYTES: usize = 2_000;
 const SNAPSHOT_BYTES: usize = 54_000;
@@ -20,7 +20,8 @@ const LINE_CHARS: usize = 400;
 impl Report<'_> {
     /// Always under 60 KB.
     pub fn markdown(&self) -> String {
-        let mut text = format!("# {}\n\n**{}**\n", t!("pinscope report"), self.verdict.verdict);
+        let pace = block(&pace::text(&self.verdict.pace), SHORT_BLOCK_BYTES, "check");
+        let mut text = format!("# {}\n{pace}\n**{}**\n", t!("pinscope report"), self.verdict.verdict);
         if self.info.simulated {
             text += &format!("\n{}\n", t!("This host is simulated."));
         }
@@ -29,8 +30,14 @@ impl Report<'_> {
         let hardware = &self.model.hardware;
         let versions = format!("{}analyzer {}\n", self.info.text(), env!("CARGO_PKG_VERSION"));
         let waiters = if self.waiters.is_empty() { String::new() } else { waiters::table(&self.waiters).to_string() };
-        let ranks = if self.ranks.is_empty() { String::new() } else { ranks::table(&self.ranks).to_string() };
+        let ranks = ranks::listing(&self.ranks, RANKS_IN_TERMINAL);
+        let ranks = if self.ranks.is_empty() {
+            String::new()
+        } else {
+            format!("{}{}", ranks.table, ranks.note.unwrap_or_default())
+        };
         let sections = [
+            (t!("Pace"), pace::tables_text(&self.verdict.pace), SHORT_BLOCK_BYTES, "check"),
             (t!("What was checked"), self.verdict.scope_text(), OTHER_BLOCK_BYTES, "check"),
             (t!("Host and versions"), versions, OTHER_BLOCK_BYTES, "info"),
             (t!("Device traces"), self.traces_text(), SHORT_BLOCK_BYTES, "report --format text"),
@@ -112,7 +119,7 @@ mod tests {
         let text = findings(vec![flood.clone(); 100])
             + &block(&flood, TOPOLOGY_BYTES, "topology")
             + &block(&"x\n".repeat(9000), OTHER_BLOCK_BYTES, "info").repeat(5)
-            + &block(&"x\n".repeat(9000), SHORT_BLOCK_BYTES, "info").repeat(2);
+            + &block(&"x\n".repeat(9000), SHORT_BLOCK_BYTES, "info").repeat(4);
         assert!(text.len() < 58_000, "{}", text.len());
         assert!(text.contains("more findings are left out") && text.contains("more lines are left out"));
         assert!(snapshot_markdown(&flood).len() < 60_000);

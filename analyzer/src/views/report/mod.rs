@@ -35,6 +35,7 @@ use crate::{
 
 const WAITERS_ON_PAGE: usize = 20;
 const WAITERS_IN_TERMINAL: usize = 8;
+const RANKS_IN_TERMINAL: usize = 16;
 const MARKS_IN_TERMINAL: usize = 8;
 
 #[derive(Serialize)]
@@ -84,7 +85,7 @@ impl<'a> Report<'a> {
         // Writing to a String cannot fail.
         let _ = write!(text, "\n{}\n{waiters}", t!("Longest waits for a CPU"));
         if !self.ranks.is_empty() {
-            let _ = write!(text, "\n{}\n{}", t!("Ranks"), ranks::table(&self.ranks));
+            let _ = write!(text, "\n{}", ranks::listing(&self.ranks, RANKS_IN_TERMINAL));
         }
         if !self.model.hardware.machine.cpus.is_empty() {
             let _ = write!(text, "\n{}\n{}", t!("CPUs"), self.node_table());

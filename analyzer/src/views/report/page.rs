@@ -8,7 +8,7 @@ use schema::host::{format_duration_us, printable};
 use super::{
     Report,
     data::Data,
-    html::{Page, Png, VerdictPanel},
+    html::{PacePanel, Page, Png, VerdictPanel},
     plan::PagePlan,
     tasks::Tasks,
 };
@@ -20,7 +20,7 @@ use crate::{
         affinity::Affinity,
         heatmap,
         heatmap::{Heatmap, Kind},
-        marks, ranks,
+        marks, pace, ranks,
         strips::Strip,
         table::Listing,
         topology::Drawing,
@@ -47,6 +47,12 @@ impl Report<'_> {
         let mut page = Page {
             title: &self.info.host,
             is_simulated: self.info.simulated,
+            pace: Some(PacePanel {
+                headline: pace::headline(&self.verdict.pace),
+                remarks: pace::remarks(&self.verdict.pace),
+                chart: pace::chart(&self.analysis.pace, model.window, |at_us| model.offset_s(at_us)),
+                listings: pace::listings(&self.verdict.pace, ROWS_IN_A_LISTING),
+            }),
             verdict: Some(VerdictPanel::of(&self.verdict)),
             has_host: !timelines.cpus.is_empty(),
             has_time: !timelines.cpus.is_empty() && model.activity.measured_us > 0,
@@ -111,10 +117,10 @@ impl Report<'_> {
 
     fn listings(&self) -> Vec<Listing> {
         let waiters = Listing::new(t!("Longest waits for a CPU"), waiters::table(&self.waiters), None);
-        let ranks = &self.ranks[..self.ranks.len().min(ROWS_IN_A_LISTING)];
+
         let mut listings = vec![waiters.about(self.waiters.iter().map(|waiter| waiter.thread.tid))];
         listings.extend(self.verdict.listings(ROWS_IN_A_LISTING, ROWS_IN_A_LISTING));
-        listings.push(Listing::new(t!("Ranks"), ranks::table(ranks), None).about(ranks.iter().map(|rank| rank.pid)));
+        listings.push(ranks::listing(&self.ranks, ROWS_IN_A_LISTING));
         listings.retain(|listing| !listing.subjects.is_empty());
         listings
     }

@@ -13,7 +13,7 @@ use self::{events::MaskEvent, times::KeyThread};
 use super::info::host_name;
 use crate::{
     analysis::Analysis,
-    model::Model,
+    model::{Model, pace::PaceSummary},
     rules::{MissingData, Rule, Severity, Verdict},
 };
 
@@ -24,6 +24,7 @@ fn not_examined() -> [&'static str; 3] {
 
 #[derive(Serialize)]
 pub struct VerdictView {
+    pub pace: PaceSummary,
     /// One line.
     pub verdict: String,
     pub severity: Option<Severity>,
@@ -57,8 +58,9 @@ struct Skipped {
 }
 
 impl VerdictView {
-    pub fn new(Analysis { model, evidence, verdict, .. }: &Analysis) -> Self {
+    pub fn new(Analysis { model, evidence, pace, verdict, .. }: &Analysis) -> Self {
         Self {
+            pace: PaceSummary::new(model, pace),
             verdict: headline(verdict, model),
             severity: verdict.severity(),
             findings: verdict.findings.iter().map(|finding| FindingView::new(model, finding)).collect(),

@@ -5,17 +5,22 @@ use language::{enumerated, joined};
 use super::{VerdictView, events, times};
 use crate::{
     format::wrapped,
-    views::table::{Listing, RowSubject},
+    views::{
+        pace,
+        table::{Listing, RowSubject},
+    },
 };
 
 const THREADS_IN_TERMINAL: usize = 12;
 const EVENTS_IN_TERMINAL: usize = 8;
 
 impl VerdictView {
-    /// The headline and the findings.
+    /// The pace, the headline and the findings, then the pace's tables.
     pub fn findings_text(&self) -> String {
         let findings = self.findings.iter().map(|finding| format!("\n{}", finding.text()));
-        format!("{}\n{}", t!("Verdict: {verdict}", verdict = self.verdict), findings.collect::<String>())
+        let tables = Some(pace::tables_text(&self.pace)).filter(|tables| !tables.is_empty());
+        let (pace, verdict) = (pace::text(&self.pace), t!("Verdict: {verdict}", verdict = self.verdict));
+        format!("{pace}{verdict}\n{}", joined(findings.chain(tables.map(|tables| format!("\n{tables}"))), ""))
     }
 
     pub fn text(&self) -> String {

@@ -1,6 +1,6 @@
 //! A cached virtual environment with a CPU build of PyTorch. It comes from conda-forge, since PyPI's build needs CUDA.
 //!
-//! The launchers' suite shares it, and needs the other packages.
+//! The launchers' suite needs the other packages.
 
 use std::{
     env, fs,
