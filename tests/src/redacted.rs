@@ -23,7 +23,7 @@ pub fn ensure_same_when_redacted(bundle: &Path, verdict: &Value) -> Result<()> {
 }
 
 fn gist(verdict: &Value) -> Value {
-    without_names(&json!({"findings": verdict["findings"], "passed": verdict["passed"]}))
+    without_names(&json!({"findings": verdict["findings"], "passed": verdict["passed"], "pace": verdict["pace"]}))
 }
 
 fn without_names(value: &Value) -> Value {

@@ -64,6 +64,6 @@ fn a_failing_tool_is_reported_with_its_cause() {
 fn the_command_line_that_starts_the_recorder_is_not_what_it_matches() {
     let scene = Scene::new();
     scene.ok("timeout 60 recorder -o b.pinscope --count 2 -i 100ms --match no-such-job-7");
-    assert!(has_warning(&scene.json("info"), "--match named no process"));
+    assert!(has_warning(&scene.json("info"), "never matched"));
     assert!(scene.refused("analyzer pstree b.pinscope --match no-such-job-7").contains("no recorded process"));
 }

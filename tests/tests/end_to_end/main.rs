@@ -7,6 +7,7 @@ mod advice_script;
 mod bad_input;
 mod collect;
 mod heatmaps;
+mod launched_jobs;
 mod live_jobs;
 mod live_threads;
 mod marks;

@@ -1,5 +1,7 @@
 //! Real PyTorch training with DataLoader workers, recorded with no hint of what the job is.
 
+mod pace;
+
 use std::{
     collections::BTreeSet,
     io::{BufRead, BufReader},

@@ -14,6 +14,7 @@ mod host_state;
 mod marks;
 mod missing_data;
 mod neighbours;
+mod pace;
 mod page;
 mod page_plan;
 mod plant;
