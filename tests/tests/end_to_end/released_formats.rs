@@ -19,6 +19,10 @@ fn assert_holds(got: &Value, expected: &Value, place: &str) {
             let is_near = got.as_f64().zip(number.as_f64()).is_some_and(|(got, number)| (got - number).abs() < 0.011);
             assert!(is_near, "{place}: {got} is not {number}");
         }
+        // The first release had no such role.
+        _ if place.ends_with(".role") && got == "frontend" => {
+            assert!(expected.is_null() || expected == "main", "{place}")
+        }
         _ => assert_eq!(got, expected, "{place}"),
     }
 }

@@ -51,13 +51,14 @@ fn recorded_names_stay_text_everywhere() {
 }
 
 #[test]
-fn export_writes_three_tables_in_either_format() {
+fn export_writes_every_table_in_either_format() {
     let scene = Scene::new();
     scene.ok("recorder -o b.pinscope --count 4 -i 100ms && analyzer export b.pinscope && analyzer export b.pinscope --format parquet -o pq");
-    assert_eq!(
-        scene.ok("ls b-tables pq | xargs"),
-        "b-tables: cpus.csv disks.csv threads.csv pq: cpus.parquet disks.parquet threads.parquet\n"
-    );
+    for (folder, ending) in [("b-tables", "csv"), ("pq", "parquet")] {
+        let names =
+            ["cpus", "devices", "disks", "marks", "steps", "threads"].map(|table| format!("{table}.{ending}\n"));
+        assert_eq!(scene.ok(&format!("ls {folder}")), names.concat());
+    }
     let cpu_count = items(&scene.json("topology")["cpus"]).len();
     assert_eq!(csv_rows(&scene.read("b-tables/cpus.csv")).len(), 3 * cpu_count);
     assert_eq!(

@@ -21,8 +21,8 @@ fn the_locale_sets_the_language_and_the_flag_overrides_it() {
         command.env_clear().envs(locale.split_whitespace().filter_map(|pair| pair.split_once('=')));
         let output = command.args(words.split(' ')).arg(recorded.path("b.pinscope")).output().unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
-        assert!(text.starts_with("结论：") || text.starts_with("Verdict: "), "{text}");
-        text.starts_with("结论：")
+        assert!(text.contains("\n结论：") || text.contains("\nVerdict: "), "{text}");
+        text.contains("\n结论：")
     };
     for locale in ["LANG=zh_CN.UTF-8", "LANG=C LC_MESSAGES=zh", "LC_MESSAGES=C LC_ALL=zh_SG", "LC_ALL= LANG=zh_CN"] {
         assert!(is_chinese(locale, "check") && !is_chinese(locale, "check --lang en"), "{locale}");

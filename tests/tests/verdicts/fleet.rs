@@ -65,8 +65,8 @@ fn the_straggler_is_the_rank_that_loses_time_and_not_the_busiest() {
     assert!(items(&spinning["nodes"]).len() >= 4, "{spinning}");
     assert_eq!(column(&result["settings"], "name"), json!(["binding", "kernel"]));
     assert_eq!(result["settings"][1]["others"], json!([{"value": "5.10.0-odd", "nodes": ["simulated-node004"]}]));
-    assert!(text(folder.path(), "fleet in").starts_with("1 straggler among 5 nodes: simulated-node004."));
-    assert!(text(folder.path(), "fleet in --lang zh").starts_with("5 个节点中有 1 个慢节点"));
+    assert!(text(folder.path(), "fleet in").contains("\n1 straggler among 5 nodes: simulated-node004."));
+    assert!(text(folder.path(), "fleet in --lang zh").contains("\n5 个节点中有 1 个慢节点"));
     assert_eq!(run(folder.path(), "fleet in --fail-on critical").status.code(), Some(1));
 }
 
@@ -134,7 +134,8 @@ fn export_partitions_by_host_and_replaces_only_its_own_files() {
         let alone = text(folder.path(), &format!("export in/node004.pinscope --active-only --table {table}"));
         assert!(files.len() == 1 && fs::read_to_string(&files[0]).unwrap() == alone, "{table}");
         assert!(
-            table != "threads" || alone.lines().any(|row| row.contains("acl_thread") && row.ends_with("dispatch,18,2"))
+            table != "threads"
+                || alone.lines().any(|row| row.contains("acl_thread") && row.ends_with("dispatch,18,2,python3"))
         );
     }
 }
