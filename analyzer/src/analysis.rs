@@ -20,10 +20,10 @@ pub struct Analysis {
 impl Analysis {
     pub fn new(recording: Recording, scope: &Scope) -> Result<Self> {
         let model = Model::load(recording, scope)?;
-        let (evidence, storage) = (Evidence::gather(&model)?, Storage::load(&model)?);
         let marks = Marks::load(&model.recording, model.window)?;
         let pace = Pace::load(&model, &marks)?;
-        let verdict = Verdict::of_recording(&model, &evidence, &storage);
+        let (evidence, storage) = (Evidence::gather(&model, &pace)?, Storage::load(&model)?);
+        let verdict = Verdict::of_recording(&model, (&marks, &pace), &evidence, &storage);
         Ok(Self { model, evidence, storage, marks, pace, verdict })
     }
 }

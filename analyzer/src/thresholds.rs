@@ -24,6 +24,20 @@ pub const BURST_FACTOR: f64 = 3.0;
 /// A gap of up to two default ticks does not end an incident.
 pub const INCIDENT_GAP_US: u64 = 2_100_000;
 
+/// A wait costs more than its own length, in cold caches and in peers that wait for it.
+pub const ACCOUNTING_SHARE: f64 = 1.0 / 3.0;
+
+// What the job's steps say of a finding. Shares are of its speed at other times.
+
+pub const FELT_SHARE: f64 = 0.95;
+/// Two parts of one run differ by this much anyway.
+pub const UNFELT_SHARE: f64 = 0.97;
+pub const LEAST_COMPARED_STEPS: usize = 5;
+pub const LEAST_COMPARED_US: u64 = 1_500_000;
+/// Of one CPU, and in bytes a second: less sets no slow stretch apart.
+pub const NEIGHBOUR_RISE_SHARE: f64 = 0.25;
+pub const BURST_BYTES_PER_S: f64 = 10e6;
+
 // Who is to blame.
 
 /// A thread that wants a CPU for less of the time is housekeeping.
@@ -94,6 +108,13 @@ pub const STORM_CPU_SHARE: f64 = 0.15;
 // Devices.
 
 pub const SATURATED_SHARE: f64 = 0.9;
+/// A stage that limits a pipeline still pauses for its queue's locks.
+pub const NEARLY_SATURATED_SHARE: f64 = 0.85;
+/// Of the time, or of the device's idle time, that a thread must run for its work to be the limit.
+pub const HOST_BOUND_SHARE: f64 = 0.75;
+/// Well-fed training keeps a device 85% busy or more, and a mean of a few readings is off by some points.
+pub const FED_PCT: f64 = 80.0;
+pub const FULLY_FED_PCT: f64 = 97.0;
 /// Vendor tools count any activity in a sample as busy, so half is already plainly underfed.
 pub const UNDERFED_PCT: f32 = 50.0;
 pub const IDLE_DEVICE_PCT: f32 = 15.0;
@@ -102,6 +123,15 @@ pub const WORKING_DEVICE_PCT: f32 = 30.0;
 pub const QUIET_SHARE: f64 = 0.03;
 /// Vendor tools are asked every 2 s at best, so a shorter pause cannot be matched to a reading.
 pub const STALL_US: u64 = 1_500_000;
+
+// Clocks.
+
+/// A governor rightly slows a CPU that is idle for more of the time.
+pub const BUSY_CPU_SHARE: f64 = 0.5;
+/// Of the rated clock. Wide vector instructions lower it by less.
+pub const SLOW_CLOCK_SHARE: f64 = 0.75;
+/// Of the highest turbo clock, where only that is known. A server's base clock is as little as half of it.
+pub const SLOW_TURBO_CLOCK_SHARE: f64 = 0.45;
 
 // Memory.
 
@@ -136,8 +166,8 @@ pub const LEAST_READ_BYTES_PER_S: f64 = 4096.0;
 
 // Peers.
 
-/// Of two ranks neither is the odd one.
-pub const LEAST_PEERS: usize = 3;
+/// For a count, such as of pre-emptions: of two ranks neither is the odd one.
+pub const LEAST_PEERS_FOR_COUNTS: usize = 3;
 /// More than one in four is a common problem, and no outlier.
 pub const PEERS_PER_STRAGGLER: usize = 4;
 /// Against the peers' median, which a busy host raises for all.

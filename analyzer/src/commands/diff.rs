@@ -44,6 +44,8 @@ enum Format {
     Text,
     Json,
     Html,
+    #[value(alias = "markdown")]
+    Md,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -81,6 +83,7 @@ fn compare_traces(arguments: &Arguments, destination: &Destination, format: Form
     let diff = TraceDiff::new(&before, &after, &comparison);
     match format {
         Format::Text => destination.write(diff.text())?,
+        Format::Md => destination.write(diff.markdown())?,
         Format::Json => destination.write(json(&diff)?)?,
         Format::Html => destination.write(diff.html()?)?,
     }
@@ -96,6 +99,7 @@ fn compare_recordings(arguments: &Arguments, destination: &Destination, format: 
     let diff = Diff::new(&before, &after, comparison);
     match format {
         Format::Text => destination.write(diff.text())?,
+        Format::Md => destination.write(diff.markdown())?,
         Format::Json => destination.write(json(&diff)?)?,
         Format::Html => destination.write(diff.html()?)?,
     }

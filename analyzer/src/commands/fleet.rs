@@ -103,7 +103,9 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
         Destination::STDOUT.write(view.text())?;
         say(&format!("wrote {}, and each node's report in {}", index.display(), pages.display()));
     }
-    Ok(Gate::on_severity(view.severity, arguments.fail_on))
+    let mut doubts = groups.iter().flat_map(|group| &group.nodes).map(|node| node.doubt.as_deref());
+    let doubt = doubts.next().flatten().filter(|_| doubts.all(|doubt| doubt.is_some()));
+    Gate::on_severity(view.severity, arguments.fail_on, doubt)
 }
 
 /// `fleet-nodes` for `fleet.html`.

@@ -24,7 +24,7 @@ mod trace;
 
 use std::{env, ffi::OsString, process::ExitCode};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser, error::ErrorKind};
 use language::Language;
 use schema::host::usage_error_line;
@@ -48,8 +48,13 @@ impl Gate {
         if has_failed { Self::Failed } else { Self::Passed }
     }
 
-    fn on_severity(worst: Option<Severity>, fail_on: Option<Severity>) -> Self {
-        Self::failed_if(fail_on.is_some() && worst >= fail_on)
+    /// A gate that could not see must not pass.
+    fn on_severity(worst: Option<Severity>, fail_on: Option<Severity>, doubt: Option<&str>) -> Result<Self> {
+        let has_failed = fail_on.is_some() && worst >= fail_on;
+        if let Some(doubt) = doubt.filter(|_| fail_on.is_some() && !has_failed) {
+            bail!("--fail-on cannot tell: {doubt}");
+        }
+        Ok(Self::failed_if(has_failed))
     }
 }
 
@@ -69,7 +74,7 @@ struct CommandLine {
 enum Command {
     /// Print the verdict and a summary, and write an HTML report
     Report(report::Arguments),
-    /// Say who waited, how long and because of whom
+    /// Say how fast the job went, where its time went, and because of whom
     Check(check::Arguments),
     /// Plan which CPUs each thread gets, with a script that applies the plan and undoes it
     Advise(advise::Arguments),
@@ -93,7 +98,7 @@ enum Command {
     Trace(trace::Arguments),
     /// Draw CPUs, threads or devices as a heatmap, in PNG or SVG
     Heatmap(heatmap::Arguments),
-    /// Write the thread, CPU and disk tables as CSV or Parquet
+    /// Write tables of threads, CPUs, disks, steps, marks and devices as CSV or Parquet
     Export(export::Arguments),
     /// Write a copy of a bundle with its names, paths and addresses replaced, for a public bug report
     Redact(redact::Arguments),

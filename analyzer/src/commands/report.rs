@@ -46,7 +46,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, requires = "traces")]
     trace_offset: Option<TimeOrMark>,
 
-    /// Exit with status 1 if a finding is this severe, or worse
+    /// Exit with status 1 if a finding is this severe, or worse, and with 2 if there is too little to judge
     #[arg(long, value_name = "SEVERITY")]
     fail_on: Option<Severity>,
 
@@ -72,7 +72,7 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
     }
     let is_offset_clear = arguments.trace_offset.is_none() || arguments.traces.len() == 1;
     ensure!(is_offset_clear, "--trace-offset places one trace, and several were given");
-    let mut worst = None;
+    let (mut worst, mut doubt) = (None, None);
     let (summary, result, warnings) = match input::open(&arguments.bundle)? {
         Input::Bundle(bundle) => {
             let analysis = Analysis::new(bundle.recording, &arguments.scope)?;
@@ -87,7 +87,7 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
                 warnings
                     .extend(trace.warnings.iter().chain(missing).map(|warning| format!("{}: {warning}", aligned.file)));
             }
-            worst = report.severity();
+            (worst, doubt) = (report.severity(), analysis.verdict.doubt.clone());
             let result = match format {
                 Format::Html => report.html(&name_on_page(&arguments.bundle))?.into_bytes(),
                 Format::Md => report.markdown().into_bytes(),
@@ -119,7 +119,7 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
     }
     warn_of(&warnings);
     page.iter().for_each(|path| say(&format!("wrote {}", path.display())));
-    Ok(Gate::on_severity(worst, arguments.fail_on))
+    Gate::on_severity(worst, arguments.fail_on, doubt.as_deref())
 }
 
 fn alignment(recording: &Recording, offset: &TimeOrMark) -> Result<Alignment> {

@@ -49,7 +49,7 @@ pub fn run(arguments: Arguments) -> Result<Gate> {
         TextOrJson::Json => destination.write(json(&view)?)?,
     }
     warn_of(&trace.warnings);
-    Ok(Gate::on_severity(view.severity, arguments.fail_on))
+    Gate::on_severity(view.severity, arguments.fail_on, None)
 }
 
 pub(super) fn load(path: &Path) -> Result<Trace> {

@@ -8,7 +8,7 @@ use schema::host::{CpuSet, DeviceId, Role, printable};
 use crate::{
     analysis::Analysis,
     model::{Model, jobs::Rank, pace::PaceSummary, setup},
-    rules::{Finding, Rule, Severity, Verdict},
+    rules::{Finding, Outcome, Rule, Severity, Verdict},
 };
 
 /// How far the host's clock was ahead of the collecting machine's, in seconds.
@@ -31,6 +31,9 @@ pub struct Node {
     /// On the collecting machine's clock, where the offset is known.
     pub span_unix_s: (f64, f64),
     pub pace: PaceSummary,
+    pub outcome: Outcome,
+    /// Why the outcome is inconclusive.
+    pub doubt: Option<String>,
     pub ranks: Vec<RankLoss>,
     pub findings: Vec<NodeFinding>,
     pub settings: BTreeMap<&'static str, String>,
@@ -92,6 +95,8 @@ impl Node {
             clock_offset_s,
             span_unix_s: (unix_s(model.window.from_us), unix_s(model.window.to_us)),
             pace: PaceSummary::new(model, pace),
+            outcome: verdict.outcome,
+            doubt: verdict.doubt.clone(),
             ranks: losses,
             findings: verdict.findings.iter().map(brief).collect(),
             settings,

@@ -8,6 +8,7 @@ pub mod device_gaps;
 mod device_users;
 pub mod devices;
 pub mod evidence;
+pub mod incidents;
 pub mod jobs;
 pub mod key_threads;
 mod limits;

@@ -43,7 +43,9 @@ impl TradeOff {
             Self::LoadersShort => {
                 t_str!("The loaders wanted more CPUs than they get. Use fewer workers, or fewer ranks.")
             }
-            Self::PoolShort => t_str!("The rank's own threads wanted more CPUs than they get. Lower OMP_NUM_THREADS."),
+            Self::PoolShort => {
+                t_str!("The rank's own threads wanted more CPUs than they get. Give it more, or start fewer threads.")
+            }
             Self::Disturbed => {
                 t_str!(
                     "Other processes or interrupts stay on the CPUs of a dispatch or main thread, for lack of a \

@@ -39,7 +39,7 @@ impl Pseudonyms {
                 let (id, description) = rest.split_at(rest.find(' ').unwrap_or(rest.len()));
                 is_identifier(id).then(|| [table, id, &self.text(description, &KERNEL)].concat())
             }
-            (CounterStream::Gauges, gauges::FREQUENCY_KHZ) => kept_if(is_number(rest)),
+            (CounterStream::Gauges, gauges::FREQUENCY_KHZ | gauges::HEAT_EVENTS) => kept_if(is_number(rest)),
             (CounterStream::Gauges, gauges::PCI) => {
                 let (bus_id, file) = rest.split_once('/')?;
                 kept_if(bus_id.parse::<BusId>().is_ok() && gauges::PCI_FILES.contains(&file))

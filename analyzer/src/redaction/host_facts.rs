@@ -51,7 +51,7 @@ const KEPT: &[(&str, &str, Rule)] = &[
     ("proc/sys/kernel", "osrelease arch", Version),
     (
         "proc/sys/kernel",
-        "pid_max numa_balancing sched_schedstats task_delayacct sched_rt_runtime_us sched_rt_period_us",
+        "pid_max numa_balancing sched_autogroup_enabled sched_schedstats task_delayacct sched_rt_runtime_us sched_rt_period_us",
         Plain,
     ),
     ("proc/sys/vm", "zone_reclaim_mode nr_hugepages swappiness compaction_proactiveness", Plain),
@@ -68,7 +68,7 @@ const KEPT: &[(&str, &str, Rule)] = &[
         Plain,
     ),
     ("sys/devices/system/cpu/cpu#", "online cpu_capacity regs/identification/midr_el1", Plain),
-    ("sys/devices/system/cpu/cpu#/cpufreq", "cpuinfo_max_freq scaling_governor scaling_max_freq", Plain),
+    ("sys/devices/system/cpu/cpu#/cpufreq", "base_frequency cpuinfo_max_freq scaling_governor scaling_max_freq", Plain),
     (
         "sys/devices/system/cpu/cpu#/topology",
         "physical_package_id core_id die_id thread_siblings_list core_cpus_list thread_siblings core_siblings_list \

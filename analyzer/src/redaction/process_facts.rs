@@ -26,7 +26,7 @@ impl Pseudonyms {
             key::CGROUP => content(&|text| rewrite_lines(text, |line| self.membership(line))),
             key::STATUS => content(&|text| rewrite_lines(text, |line| self.status_line(line))),
             key::USER => content(&|user| if user == "root" { user.to_owned() } else { self.name(user) }),
-            key::CPUSET_CPUS | key::CPUSET_MEMS => content(&|list| self.text(list, &SETTINGS)),
+            key::AUTOGROUP | key::CPUSET_CPUS | key::CPUSET_MEMS => content(&|list| self.text(list, &SETTINGS)),
             key::DETAIL | key::NUMA_MAPS => content(&|text| self.text(text, &MESSAGES)),
             key::MOUNTINFO => content(&|table| self.mount_table(table)),
             key::PID_NAMESPACE | key::MOUNT_NAMESPACE => entries(&|link| self.namespace(link)),

@@ -1,7 +1,7 @@
 //! The part of a recording that is replayed.
 
 /// From one sample to another, on the bundle's monotonic clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Window {
     pub from_us: u64,
     pub to_us: u64,

@@ -13,7 +13,8 @@ use super::{
 use crate::{
     ids::ThreadIndex,
     model::{
-        evidence::{incidents::Incidents, quotas::Quota},
+        evidence::{pools::pool_setting, quotas::Quota},
+        incidents::Incidents,
         key_threads::demand_share,
     },
     thresholds::ACTIVE_SHARE,
@@ -67,8 +68,14 @@ fn finding(cx: &Context, quota: &Quota) -> Option<Finding> {
         .with_loss(victim, incidents);
     let finding =
         waits.iter().skip(1).fold(finding, |finding, &(thread, incidents)| finding.with_loss(thread, incidents));
-    Some(finding.with_evidence(evidence).with_remedy(t_str!(
-        "Binding will not help. Raise the quota (a pod's CPU limit, Docker's --cpus), or size the thread pools to it \
+    let remedy = match pool_setting(process) {
+        Some((_, ..=1)) => t_str!(
+            "Binding will not help. Raise the quota (a pod's CPU limit, Docker's --cpus), or run fewer processes under it."
+        ),
+        _ => t_str!(
+            "Binding will not help. Raise the quota (a pod's CPU limit, Docker's --cpus), or size the thread pools to it \
          (OMP_NUM_THREADS, loader workers)."
-    )))
+        ),
+    };
+    Some(finding.with_evidence(evidence).with_remedy(remedy))
 }

@@ -9,19 +9,25 @@ use crate::{
         Model,
         activity::ThreadTotals,
         devices::Device,
-        evidence::{Evidence, contention::Contention, incidents::Incidents},
+        evidence::{Evidence, budget::RankBudget, contention::Contention},
+        incidents::Incidents,
         jobs::Rank,
         key_threads::{demand_share, is_queue_task},
         machine::Machine,
+        marks::Marks,
+        pace::Pace,
         processes::Process,
         storage::Storage,
     },
+    replay::window::Window,
     thresholds::{ACTIVE_SHARE, HOME_SHARE, VISITED_SHARE},
 };
 
 pub struct Context<'a> {
     pub model: &'a Model,
     pub machine: &'a Machine,
+    pub marks: &'a Marks,
+    pub pace: &'a Pace,
     pub evidence: &'a Evidence,
     pub storage: &'a Storage,
     pub waits: &'a [Wait<'a>],
@@ -84,6 +90,19 @@ impl<'a> Context<'a> {
     /// The selected ones.
     pub fn ranks(&self) -> impl Iterator<Item = &'a Rank> {
         self.model.selected_ranks()
+    }
+
+    /// The selected ranks, each with its budget.
+    pub fn budgets(&self) -> impl Iterator<Item = (&'a Rank, &'a RankBudget)> {
+        let (model, evidence) = (self.model, self.evidence);
+        model.jobs.ranks.iter().zip(&evidence.budgets.by_rank).filter(|(rank, _)| model.is_selected(rank.process))
+    }
+
+    /// The mean of its devices' readings during these incidents.
+    pub fn device_busy_share(&self, rank: &Rank, incidents: &Incidents) -> Option<f64> {
+        let times: Vec<Window> =
+            incidents.list().iter().map(|one| Window { from_us: one.from_us, to_us: one.to_us }).collect();
+        self.model.device_timeline.mean_pct(&rank.devices, &times).map(|pct| pct / 100.0)
     }
 
     /// One that was seen in only one sample counts as active.
@@ -151,8 +170,17 @@ impl<'a> Context<'a> {
         Severity::of_loss(incidents, self.model.activity.measured_us)
     }
 
+    /// However short they are, slow steps show that they were no chance.
     pub fn is_lasting(&self, incidents: &Incidents) -> bool {
-        incidents.is_lasting(self.model.activity.measured_us)
+        incidents.is_lasting(self.model.activity.measured_us) || self.is_felt(incidents)
+    }
+
+    /// Whether they come and go with the job's slow steps.
+    pub fn is_felt(&self, incidents: &Incidents) -> bool {
+        let slow = self.pace.losses.iter().map(|loss| loss.incident());
+        let inside_us: f64 =
+            slow.flat_map(|slow| incidents.list().iter().map(move |one| one.lost_within_us(slow))).sum();
+        inside_us > 0.0 && 2.0 * inside_us >= incidents.lost_us() as f64
     }
 
     /// Those of the causes that are warnings or worse.
@@ -174,10 +202,7 @@ impl<'a> Context<'a> {
         let is_peers = |thread: ThreadIndex| {
             self.model.jobs.rank_of(self.process_of(thread)).is_some_and(|peer| peer.job == rank.job)
         };
-        self.problems().any(|finding| {
-            finding.loss().is_some_and(|loss| 2 * loss.lost_us >= idle.lost_us())
-                && finding.incidents.overlaps(idle)
-                && finding.victims.iter().any(|victim| is_peers(victim.thread))
-        })
+        self.problems()
+            .any(|finding| finding.accounts_for(idle) && finding.victims.iter().any(|victim| is_peers(victim.thread)))
     }
 }

@@ -58,7 +58,9 @@ fn finding(cx: &Context, process: ProcessIndex, storm: &Storm) -> Option<Finding
         _ if all.preemptions > all.switches / 2.0 => {
             t_str!("They are pre-empted or they yield: give them more CPUs, or start fewer of them.")
         }
-        _ if cx.model.jobs.roles[first] == Some(Role::Dispatch) => {
+        _ if cx.model.jobs.roles[first] == Some(Role::Dispatch)
+            && cx.process(process).variable("TASK_QUEUE_ENABLE") != Some("2") =>
+        {
             t_str!(
                 "It is woken for each small piece of work. With torch_npu, TASK_QUEUE_ENABLE=2 makes it spin briefly \
                  instead."

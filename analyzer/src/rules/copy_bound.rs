@@ -32,6 +32,9 @@ pub fn severity(device: &DeviceTrace) -> Option<Severity> {
     })
 }
 
+/// Idle and busy times that are closer than this are alike.
+const PLAINLY_LONGER_FACTOR: f64 = 1.25;
+
 pub fn judge(trace: &Trace) -> Vec<Finding> {
     finding(trace).into_iter().collect()
 }
@@ -98,7 +101,7 @@ fn is_mostly_pageable(copies: &Copies) -> bool {
 
 fn remedy(device: &DeviceTrace, main: &Copies, ceiling: OverlapLimit) -> String {
     let advice = match main.route {
-        _ if device.totals.idle_ns > device.totals.busy_ns => {
+        _ if device.totals.idle_ns as f64 > PLAINLY_LONGER_FACTOR * device.totals.busy_ns as f64 => {
             t!("The device idles for longer than it works, so look first at what the host does in the gaps: \
              `analyzer report BUNDLE --trace FILE`.")
         }

@@ -5,7 +5,7 @@ use super::{
     context::{Context, Wait},
     culprits::is_recorders,
     finding::Cause,
-    masks::origin,
+    masks::{is_heaped_on_isolated, origin},
     waits::waits_of,
     wording::{advised, cpu_list},
 };
@@ -25,12 +25,21 @@ pub fn judge(cx: &Context) -> Vec<Finding> {
 fn cause_and_remedy(cx: &Context, wait: &Wait) -> (Cause, String) {
     let group = wait.groups(cx).into_iter().next();
     let cpus = cpu_list(&wait.contention.cpus);
+    if is_heaped_on_isolated(cx, wait.contention) {
+        let remedy = t!(
+            "The kernel does not balance CPUs that isolcpus sets apart, so threads heap on {cpus} while the rest of their mask idles. Pin each thread to a single CPU, or use CPUs that are not isolated.",
+            cpus
+        );
+        return (Cause::IsolatedCpus, advised(remedy));
+    }
     let Some(culprit) = group.as_ref().and_then(|group| group.thread(cx)) else {
         let holder = group.map_or(Holder::Nobody, |group| group.leader());
         let remedy = match holder {
-            Holder::Hypervisor => t!("Give this virtual machine dedicated CPUs."),
             Holder::Unseen if cx.model.pid_namespace == PidNamespace::Container => {
                 t!("Record on the host to name what else uses {cpus}, and give this container CPUs of its own.", cpus)
+            }
+            Holder::Unseen if cx.model.recording.header().interval_us <= 100_000 => {
+                t!("Run `perf record -C {cpus}` to name what ran there.", cpus = wait.contention.cpus)
             }
             Holder::Unseen => t!(
                 "Record again with -i 100ms, or run `perf record -C {cpus}`, to name what ran there.",

@@ -6,7 +6,7 @@ use schema::host::DeviceId;
 use super::{Finding, Rule, Severity, context::Context, finding::Cause};
 use crate::model::{
     devices::{DeviceFault, FaultKind, device_list},
-    evidence::incidents::{Incident, Incidents},
+    incidents::{Incident, Incidents},
 };
 
 pub fn judge(cx: &Context) -> Vec<Finding> {

@@ -8,12 +8,11 @@ use crate::{
     ids::ThreadIndex,
     model::{
         devices::FaultKind,
-        evidence::{
-            incidents::{Incident, Incidents},
-            occupancy::Holder,
-        },
+        evidence::occupancy::Holder,
+        incidents::{Incident, Incidents},
         trace::Interval,
     },
+    replay::window::Window,
     thresholds::*,
 };
 
@@ -84,6 +83,8 @@ pub struct Finding {
     /// Of the blame, the part that no visible thread explains.
     pub unattributed_share: Option<f64>,
     pub cause: Cause,
+    /// Whether it comes and goes with the job's slow steps.
+    pub is_felt: bool,
     /// Only for a trace, which knows no threads.
     pub trace_loss: Option<TraceLoss>,
 }
@@ -101,6 +102,8 @@ pub enum Cause {
     TwoBinders,
     IdleSiblings,
     SharedMemory,
+    IsolatedCpus,
+    LoadersSource,
     /// A block device or a file server.
     Storage(String),
     DeviceFault(FaultKind),
@@ -166,6 +169,7 @@ impl Finding {
             incidents,
             unattributed_share,
             cause,
+            is_felt: false,
             trace_loss,
         }
     }
@@ -219,8 +223,26 @@ impl Finding {
         self.victims.iter().filter_map(|victim| victim.loss).max_by_key(|loss| loss.lost_us)
     }
 
-    pub(super) fn weight(&self) -> (Severity, u64, Basis) {
-        (self.severity, self.loss().map_or(0, |loss| loss.lost_us), self.basis)
+    /// Its loss during `time`, by the victim that lost most then. A loss without dates is spread over the window.
+    pub(super) fn lost_within_us(&self, time: Incident, window: Window) -> f64 {
+        let dated: f64 = self.incidents.list().iter().map(|one| one.lost_within_us(time)).sum();
+        let of_victim = |victim: &Victim| {
+            let whole = Incident { from_us: window.from_us, to_us: window.to_us, lost_us: 0 };
+            Some(Incident { lost_us: victim.loss?.lost_us, ..victim.extent.unwrap_or(whole) }.lost_within_us(time))
+        };
+        // The first one's dates are those of the incidents, which are finer.
+        let others = self.victims.iter().skip(usize::from(!self.incidents.list().is_empty()));
+        others.filter_map(of_victim).fold(if self.loss().is_some() { dated } else { 0.0 }, f64::max)
+    }
+
+    /// Whether its loss is large enough, and at the right time, to be why these incidents happened.
+    pub(super) fn accounts_for(&self, incidents: &Incidents) -> bool {
+        let is_enough = |(all, loss): (Incident, Loss)| all.is_accounted_for_by(loss.lost_us as f64);
+        self.incidents.overlaps(incidents) && incidents.extent().zip(self.loss()).is_some_and(is_enough)
+    }
+
+    pub(super) fn weight(&self) -> (Severity, bool, u64, Basis) {
+        (self.severity, self.is_felt && self.loss().is_some(), self.loss().map_or(0, |loss| loss.lost_us), self.basis)
     }
 
     pub(super) fn has_victim(&self, thread: ThreadIndex) -> bool {

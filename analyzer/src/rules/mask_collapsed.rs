@@ -57,7 +57,8 @@ fn finding(cx: &Context, mask: &CpuSet, crowded: &CrowdedMask) -> Option<Finding
     let threads: Vec<ThreadIndex> = waits.iter().map(|&(thread, _)| thread).collect();
     let shrinking = shrinking(cx, &threads, mask);
     let has_openmp =
-        cx.process(process).facts.listing(key::LIBRARIES).unwrap_or_default().iter().any(|name| name.contains("omp"));
+        cx.process(process).facts.listing(key::LIBRARIES).unwrap_or_default().iter().any(|name| name.contains("omp"))
+            && cx.process(process).variable("KMP_AFFINITY") != Some("disabled");
     let remedy = match cpuset(cx, process) {
         Some(cpuset) if cpuset == *mask => {
             t!("Give the container or cgroup a larger cpuset, or start fewer threads.")

@@ -8,7 +8,14 @@ use schema::{bundle::keys::process as key, host::CpuSet};
 use super::context::Context;
 use crate::{
     ids::ProcessIndex,
-    model::{binders::binders_of, evidence::crowded_masks::CrowdedMask},
+    model::{
+        binders::binders_of,
+        evidence::{
+            contention::Contention,
+            crowded_masks::CrowdedMask,
+            pools::{CpuLimit, Oversubscribed},
+        },
+    },
     thresholds::COLLAPSED_THREADS,
 };
 
@@ -24,6 +31,20 @@ pub fn collapsed_mask<'a>(cx: &Context<'a>, mask: &CpuSet) -> Option<&'a Crowded
         && processes.len() >= COLLAPSED_THREADS
         && processes.iter().flat_map(|&process| &cx.process(process).threads).all(|&thread| cx.mask(thread) == *mask);
     (processes.len() < 2 || processes.iter().all(is_inherited) || are_wholly_on_one_core).then_some(crowded)
+}
+
+/// The pools that are too large for their CPUs. Where a mask has collapsed, that is the fault and not a pool's default size.
+pub fn oversubscribed_pools<'a>(cx: &Context<'a>) -> impl Iterator<Item = (&'a CpuLimit, &'a Oversubscribed)> {
+    cx.evidence.pools.0.iter().filter(|(limit, pools)| {
+        let is_collapse = matches!(limit, CpuLimit::Mask(mask) if collapsed_mask(cx, mask).is_some() && (mask.len() == 1 || cx.machine.cores.contains(mask)));
+        !is_collapse && cx.severity(&pools.incidents).is_some() && cx.is_lasting(&pools.incidents)
+    })
+}
+
+/// Whether the CPUs on which a thread waited are isolated ones, while others of its mask were free.
+pub fn is_heaped_on_isolated(cx: &Context, contention: &Contention) -> bool {
+    let is_full = 2 * contention.full_us > contention.incidents.lost_us();
+    !is_full && contention.mask.len() > contention.cpus.len() && contention.cpus.is_subset(&cx.machine.isolated)
 }
 
 /// Where a process's mask comes from.

@@ -6,7 +6,13 @@ use language::listed;
 use schema::host::{format_bytes, printable};
 
 use super::{Finding, Rule, Severity, context::Context, wording::percent};
-use crate::{ids::ThreadIndex, model::evidence::reclaim::MemoryGroup};
+use crate::{
+    ids::ThreadIndex,
+    model::{
+        evidence::reclaim::MemoryGroup,
+        settings::{HUGE_PAGE_DEFRAG, settings},
+    },
+};
 
 const RULE: Rule = Rule::MemoryStall;
 
@@ -83,6 +89,15 @@ fn finding(cx: &Context, group: &MemoryGroup) -> Option<Finding> {
             t_str!(
                 "Binding will not help. Raise the memory limit, or use fewer loader workers and smaller prefetch \
                  queues."
+            )
+        }
+        _ if counts.compactions > counts.direct_reclaims
+            && settings(cx.model)
+                .get(HUGE_PAGE_DEFRAG)
+                .is_some_and(|defrag| ["defer", "never"].contains(&&**defrag)) =>
+        {
+            t_str!(
+                "Memory is fragmented, and something other than huge pages needs large blocks. Raise vm.min_free_kbytes, or compact before the job starts."
             )
         }
         _ if counts.compactions > counts.direct_reclaims => {

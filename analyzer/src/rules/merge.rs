@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
-    model::evidence::incidents::{Incident, Incidents},
+    model::incidents::{Incident, Incidents},
     thresholds::INCIDENT_GAP_US,
 };
 

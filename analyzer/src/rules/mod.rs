@@ -5,21 +5,29 @@ mod cgroup_throttled;
 mod context;
 mod context_switch_storm;
 mod copy_bound;
+mod cpu_slow;
+mod cpu_stolen;
 mod critical_thread_waits;
 mod culprits;
 mod device_unhealthy;
+mod differences;
 mod dispatch_blocked;
+mod felt;
 mod finding;
+mod frontend_bound;
 mod host_bound;
 mod host_settings;
 mod input_starved;
 mod io_shares_compute;
 mod irq_on_critical_cpu;
+mod loader_bound;
 mod mask_collapsed;
 mod masks;
 mod memory_stall;
 mod merge;
 mod needs;
+mod outcome;
+mod pool_oversubscribed;
 mod ranks_overlap;
 mod remote_cpu;
 mod remote_memory;
@@ -30,6 +38,7 @@ mod storage_cause;
 mod straggler;
 mod time_lost;
 mod unbound;
+mod unexplained_slowdown;
 mod verdict;
 mod waits;
 mod wording;
@@ -39,8 +48,10 @@ use serde::{Serialize, Serializer};
 use self::{context::Context, needs::Need};
 pub use self::{
     copy_bound::{overlap_limit, severity as copy_bound_severity},
+    differences::Difference,
     finding::{Basis, Finding, Severity},
     needs::MissingData,
+    outcome::Outcome,
     time_lost::{TimeLost, stands_out},
     verdict::Verdict,
 };
@@ -69,15 +80,19 @@ macro_rules! rules {
 }
 
 // Each rule with its id, its file, the data that it needs, the rules whose findings it can explain, and whether binding
-// can help. A rule is shown the findings of those that explain it, and no others.
+// can help. A rule is shown the findings of those that explain it, and no others. Any rule can explain a
+// slowdown.
 rules! {
     Recording {
-        CgroupThrottled "cgroup-throttled" cgroup_throttled, [Job, Intervals, Cgroups], [SmtSiblingBusy, IDLING], No;
-        MaskCollapsed "mask-collapsed" mask_collapsed, [Waits], [IoSharesCompute, CROWDING, IDLING], Yes;
-        CriticalThreadWaits "critical-thread-waits" critical_thread_waits, [Job, Waits], [CROWDING, IDLING], Yes;
+        PoolOversubscribed "pool-oversubscribed" pool_oversubscribed, [Job, Waits], [CgroupThrottled, MaskCollapsed, RanksOverlap, CROWDING, STARVING, IDLING], No;
+        CgroupThrottled "cgroup-throttled" cgroup_throttled, [Job, Intervals, Quotas], [SmtSiblingBusy, STARVING, IDLING], No;
+        CpuStolen "cpu-stolen" cpu_stolen, [Job, Intervals, CpuTimes], [STARVING, IDLING], No;
+        CpuSlow "cpu-slow" cpu_slow, [Job, Intervals, Clocks], [STARVING, IDLING], No;
+        MaskCollapsed "mask-collapsed" mask_collapsed, [Waits], [IoSharesCompute, CROWDING, STARVING, IDLING], Yes;
+        CriticalThreadWaits "critical-thread-waits" critical_thread_waits, [Job, Waits], [CROWDING, FrontendBound, IDLING], Yes;
         SqTaskContention "sq-task-contention" sq_task_contention, [QueueTasks], [CROWDING, IDLING], Yes;
         RanksOverlap "ranks-overlap" ranks_overlap, [Job], [CROWDING, IDLING], Yes;
-        IoSharesCompute "io-shares-compute" io_shares_compute, [Job, Intervals], [CROWDING, IDLING], Yes;
+        IoSharesCompute "io-shares-compute" io_shares_compute, [Job, Intervals, WaitsToPass], [CROWDING, IDLING], Yes;
         IrqOnCriticalCpu "irq-on-critical-cpu" irq_on_critical_cpu, [Job, Interrupts], [CROWDING, IDLING], Yes;
         SmtSiblingBusy "smt-sibling-busy" smt_sibling_busy, [Job, Intervals, Cores], [ContextSwitchStorm, Straggler], Yes;
         BindingNotApplied "binding-not-applied" binding_not_applied, [Job, Environment], [Unbound, Straggler], Yes;
@@ -85,14 +100,17 @@ rules! {
         Unbound "unbound" unbound, [Job, Intervals], [Straggler], Yes;
         RemoteMemory "remote-memory" remote_memory, [Job, MemoryByNode], [ContextSwitchStorm, Straggler], Yes;
         ContextSwitchStorm "context-switch-storm" context_switch_storm, [Job, Intervals], [Straggler], Yes;
-        MemoryStall "memory-stall" memory_stall, [Job, Intervals, Reclaim], [InputStarved, SlowDisk, IDLING], No;
-        InputStarved "input-starved" input_starved, [Job, DeviceLoad, LoadersDisks], [SlowDisk, IDLING], No;
-        SlowDisk "slow-disk" slow_disk, [Job, Intervals, DispatchDisks, LoadersDisks], [IDLING], No;
+        MemoryStall "memory-stall" memory_stall, [Job, Intervals, Reclaim, Pressure], [InputStarved, SlowDisk, STARVING, IDLING], No;
+        InputStarved "input-starved" input_starved, [Job, DeviceLoad, LoadersDisks], [SlowDisk, LoaderBound, IDLING], No;
+        SlowDisk "slow-disk" slow_disk, [Job, Intervals, DispatchDisks, LoadersDisks], [LoaderBound, IDLING], No;
+        LoaderBound "loader-bound" loader_bound, [Job, Intervals, LoaderSleeps], [IDLING], No;
+        FrontendBound "frontend-bound" frontend_bound, [Job, Intervals], [IDLING], No;
         DeviceUnhealthy "device-unhealthy" device_unhealthy, [DeviceHealth], [], No;
-        DispatchBlocked "dispatch-blocked" dispatch_blocked, [Job, DeviceLoad], [HostBound, Straggler], No;
+        DispatchBlocked "dispatch-blocked" dispatch_blocked, [Job, Intervals, Progress], [HostBound, Straggler], No;
         HostBound "host-bound" host_bound, [Job, DeviceLoad, Waits], [Straggler], No;
         Straggler "straggler" straggler, [Job, Waits, Peers], [], Yes;
         HostSettings "host-settings" host_settings, [Settings], [], Yes;
+        UnexplainedSlowdown "unexplained-slowdown" unexplained_slowdown, [Intervals, Progress], [], No;
     }
     Trace {
         CopyBound "copy-bound" copy_bound, [], [], No;
@@ -101,6 +119,8 @@ rules! {
 
 /// What a rank shows whenever it, or a peer, loses time.
 const IDLING: [Rule; 3] = [Rule::DispatchBlocked, Rule::HostBound, Rule::Straggler];
+/// What a rank shows when those that feed it lose time.
+const STARVING: [Rule; 2] = [Rule::LoaderBound, Rule::FrontendBound];
 /// What a culprit on a thread's CPU also causes.
 const CROWDING: [Rule; 2] = [Rule::SmtSiblingBusy, Rule::ContextSwitchStorm];
 
@@ -129,7 +149,7 @@ impl Rule {
     }
 
     fn explains(self, other: Self) -> bool {
-        (self.entry().explains)(other)
+        (self.entry().explains)(other) || other == Self::UnexplainedSlowdown && self != other
     }
 
     /// Whether no placement of threads can cure what it finds.

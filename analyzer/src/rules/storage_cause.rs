@@ -13,10 +13,10 @@ use crate::{
     ids::{ProcessIndex, ThreadIndex},
     model::{
         evidence::{
-            incidents::Incidents,
             io_stall::IoStall,
             io_waits::{RankIoWaits, StorageStalls},
         },
+        incidents::Incidents,
         storage::{Storage, Store, Use, UseBasis, describe_disk, millis},
     },
     thresholds::READS_MATCH_FACTOR,

@@ -11,7 +11,12 @@ use super::{
     time_lost::{stalled_share, stands_out},
     wording::{percent, sentence},
 };
-use crate::{format::stem, ids::ThreadIndex, model::jobs::Rank, thresholds::*};
+use crate::{
+    format::stem,
+    ids::ThreadIndex,
+    model::{incidents::Incidents, jobs::Rank},
+    thresholds::*,
+};
 
 /// A rank, by its worst thread for each measure.
 pub struct RankMeasures<'a> {
@@ -30,7 +35,7 @@ pub fn peers_by_job<'a>(cx: &Context<'a>) -> Vec<Vec<RankMeasures<'a>>> {
         let job = if is_alone { Err(stem(&cx.process(rank.process).name)) } else { Ok(rank.job) };
         by_job.entry(job).or_default().extend(measure(cx, rank));
     }
-    by_job.into_values().filter(|peers| peers.len() >= LEAST_PEERS).collect()
+    by_job.into_values().filter(|peers| peers.len() > 1).collect()
 }
 
 pub fn judge(cx: &Context) -> Vec<Finding> {
@@ -56,6 +61,17 @@ fn measure<'a>(cx: &Context, rank: &'a Rank) -> Option<RankMeasures<'a>> {
     Some(RankMeasures { rank, lost_share: worst(|each| each.0)?, preemptions_per_s: worst(|each| each.1)? })
 }
 
+/// The time for which the others slept while it worked. A server's ranks may have different requests to answer.
+fn waited_for<'a>(cx: &Context<'a>, rank: &Rank) -> Option<(Severity, &'a Incidents)> {
+    let budgets = &cx.evidence.budgets.by_rank;
+    let budget = &budgets[cx.model.jobs.members[rank.process].rank?];
+    let waited = &budget.peers_waited;
+    let is_mostly_this_one = 2 * waited.lost_us()
+        > budgets.iter().map(|other| other.peers_waited.lost_us()).sum::<u64>() + waited.lost_us() / 2;
+    let counts = !budget.is_server && is_mostly_this_one && cx.is_lasting(waited);
+    Some((cx.severity(waited).filter(|_| counts)?.min(Severity::Warning), waited))
+}
+
 fn finding(cx: &Context, measured: &RankMeasures, all: &[RankMeasures]) -> Option<Finding> {
     let median = |measure: fn(&RankMeasures) -> f64| {
         let mut values: Vec<f64> =
@@ -68,18 +84,29 @@ fn finding(cx: &Context, measured: &RankMeasures, all: &[RankMeasures]) -> Optio
     let lost_us = (share * cx.totals(slow_thread).observed_us as f64) as u64;
     let (name, peers) = (cx.rank_name(measured.rank), all.len() - 1);
     let finding = if stands_out(share, lost_us, usual_share) {
-        let summary = t!(
-            "{name} is the straggler: its {thread} was queued or blocked {share} of the time, against {usual_share} \
-             for its {peers} peers.",
+        let summary = tn!(
+            peers,
+            "{name} is the straggler: its {thread} was queued or blocked {share} of the time, against {usual_share} for its peer.",
+            "{name} is the straggler: its {thread} was queued or blocked {share} of the time, against {usual_share} for its {count} peers.",
             name,
             thread = cx.own_name(slow_thread),
             share = percent(share),
-            usual_share = percent(usual_share),
-            peers
+            usual_share = percent(usual_share)
         );
         let victims = vec![Victim { thread: slow_thread, loss: Some(Loss { lost_us, share }), extent: None }];
         Finding { victims, ..Finding::measured(Rule::Straggler, Severity::Warning, sentence(summary)) }
-    } else if per_s >= (STRAGGLER_PREEMPTION_FACTOR * usual_per_s).max(STRAGGLER_PREEMPTIONS_PER_S) {
+    } else if let Some((severity, waited)) = waited_for(cx, measured.rank) {
+        let summary = t!(
+            "{name} is the straggler: it needed longer for its part, and the others waited for it {share} of the time, {when}.",
+            name,
+            share = percent(waited.share()),
+            when = cx.when(waited)
+        );
+        Finding::measured(Rule::Straggler, severity, sentence(summary))
+            .with_loss(cx.threads_of(measured.rank)[0], waited)
+    } else if all.len() >= LEAST_PEERS_FOR_COUNTS
+        && per_s >= (STRAGGLER_PREEMPTION_FACTOR * usual_per_s).max(STRAGGLER_PREEMPTIONS_PER_S)
+    {
         let summary = t!(
             "{name} is the outlier: its {thread} was pre-empted {per_s} times a second, against {usual_per_s} for its \
              {peers} peers. Each time it loses cache.",
@@ -100,7 +127,10 @@ fn finding(cx: &Context, measured: &RankMeasures, all: &[RankMeasures]) -> Optio
     let explains_loss =
         |other: &Finding| other.loss().zip(finding.loss()).is_some_and(|(its, all)| 2 * its.lost_us >= all.lost_us);
     let cause = (cx.causes.iter())
-        .filter(|other| other.has_victim(thread) && other.basis >= finding.basis)
+        .filter(|other| {
+            other.victims.iter().any(|victim| cx.rank_index(victim.thread) == cx.rank_index(thread))
+                && other.basis >= finding.basis
+        })
         .filter(|other| other.severity > Severity::Note || explains_loss(other))
         .max_by_key(|other| other.weight());
     if let Some(cause) = cause {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, IDLING, context::Context};
+use super::{Finding, IDLING, Rule, context::Context};
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
     model::jobs::Rank,
@@ -49,7 +49,9 @@ fn of_rank(cx: &Context, findings: &[Finding], rank: &Rank) -> Option<TimeLost> 
         };
         let victims = finding.victims.iter().filter(|victim| is_ranks(victim.thread));
         let worst = victims.filter_map(|victim| Some((victim.loss?.lost_us, victim.thread))).max();
-        worst.filter(|_| !IDLING.contains(&finding.rule)).map(|worst| (worst, position))
+        worst
+            .filter(|_| !IDLING.contains(&finding.rule) && finding.rule != Rule::UnexplainedSlowdown)
+            .map(|worst| (worst, position))
     };
     let explained = findings.iter().enumerate().filter_map(found).max();
     let (lost_us, thread) = explained.map_or(stalled, |(worst, _)| worst.max(stalled));

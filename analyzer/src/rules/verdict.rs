@@ -3,11 +3,12 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
-    Finding, Judge, MissingData, Rule, Severity, TimeLost, context::Context, merge::merge_by_cause, time_lost, waits,
+    Difference, Finding, Judge, MissingData, Outcome, Rule, Severity, TimeLost, context::Context,
+    differences::differences_in, felt, merge::merge_by_cause, outcome, time_lost, waits,
 };
 use crate::{
     ids::ProcessIndex,
-    model::{Model, evidence::Evidence, storage::Storage, trace::Trace},
+    model::{Model, evidence::Evidence, marks::Marks, pace::Pace, storage::Storage, trace::Trace},
 };
 
 #[derive(Default)]
@@ -17,20 +18,37 @@ pub struct Verdict {
     pub skipped: Vec<(Rule, MissingData)>,
     /// The rules that had their data and found nothing.
     pub passed: Vec<Rule>,
+    pub outcome: Outcome,
+    /// Why it is inconclusive, and what to do.
+    pub doubt: Option<String>,
+    /// For the costliest slow stretches in which anything differed, each by its position.
+    pub differences: Vec<(usize, Vec<Difference>)>,
     /// By the rank's process.
     pub time_lost: BTreeMap<ProcessIndex, TimeLost>,
 }
 
 impl Verdict {
     /// Only the selected processes count as victims. Culprits are sought on the whole host.
-    pub fn of_recording(model: &Model, evidence: &Evidence, storage: &Storage) -> Self {
-        let plain = Context { model, machine: &model.hardware.machine, evidence, storage, waits: &[], causes: &[] };
+    pub fn of_recording(model: &Model, (marks, pace): (&Marks, &Pace), evidence: &Evidence, storage: &Storage) -> Self {
+        let plain = Context {
+            model,
+            machine: &model.hardware.machine,
+            marks,
+            pace,
+            evidence,
+            storage,
+            waits: &[],
+            causes: &[],
+        };
         let waits = waits::attribute(&plain);
         let mut verdict = Self::reach(|rule, causes| {
             let Judge::Recording(judge) = rule.entry().judge else { return None };
             Some(judge_if_possible(rule, judge, &Context { waits: &waits, causes, ..plain }))
         });
         verdict.time_lost = time_lost::of_ranks(&plain, &verdict.findings);
+        (verdict.outcome, verdict.doubt) = outcome::of(&plain, &verdict.findings);
+        let differences = pace.costliest.iter().map(|&stretch| (stretch, differences_in(&plain, stretch)));
+        verdict.differences = differences.filter(|(_, differences)| !differences.is_empty()).collect();
         verdict
     }
 
@@ -57,6 +75,7 @@ impl Verdict {
         // Ties go by thread and not by name, so that a redacted copy gives the same order.
         let first_victim = |finding: &Finding| finding.victims.first().map(|victim| victim.thread);
         verdict.findings.sort_by_key(|finding| (Reverse(finding.weight()), finding.rule, first_victim(finding)));
+        put_causes_first(&mut verdict.findings);
         verdict
     }
 
@@ -78,7 +97,26 @@ fn judge_if_possible(
     needs.iter().filter(|need| !need.is_only_to_pass()).try_for_each(|need| need.check(cx))?;
     let findings = judge(cx);
     needs.iter().filter(|need| need.is_only_to_pass() && findings.is_empty()).try_for_each(|need| need.check(cx))?;
-    Ok(merge_by_cause(cx, findings))
+    Ok(merge_by_cause(cx, findings.into_iter().map(|finding| felt::weigh(cx, finding)).collect()))
+}
+
+/// Moves each problem ahead of those that it can explain and that happened at the same time.
+fn put_causes_first(findings: &mut [Finding]) {
+    for place in 0..findings.len() {
+        let is_cause = |cause: &Finding, symptom: &Finding| {
+            symptom.rule != Rule::UnexplainedSlowdown
+                && cause.severity > Severity::Note
+                && cause.rule.explains(symptom.rule)
+                && (cause.accounts_for(&symptom.incidents)
+                    || cause.loss().is_none()
+                        && cause.rule.is_beyond_binding()
+                        && cause.incidents.overlaps(&symptom.incidents))
+        };
+        // No two rules explain each other, so this ends.
+        while let Some(cause) = findings[place + 1..].iter().position(|other| is_cause(other, &findings[place])) {
+            findings[place..=place + 1 + cause].rotate_right(1);
+        }
+    }
 }
 
 fn causes_first(rules: &[Rule]) -> Vec<Rule> {

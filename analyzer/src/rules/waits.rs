@@ -9,7 +9,7 @@ use super::{
     Finding, Rule, Severity,
     context::{Context, Wait},
     culprits::{CulpritGroup, clauses, culprit_groups},
-    masks::collapsed_mask,
+    masks::{collapsed_mask, is_heaped_on_isolated, oversubscribed_pools},
     wording::{cpu_list, percent, sentence},
 };
 use crate::{
@@ -102,6 +102,7 @@ fn rule_for(cx: &Context, victim: ThreadIndex, contention: &Contention, holder: 
     let other = match holder {
         Holder::Thread(other) => other,
         Holder::Interrupts => return Rule::IrqOnCriticalCpu,
+        Holder::Hypervisor => return Rule::CpuStolen,
         _ => return Rule::CriticalThreadWaits,
     };
     let role = cx.model.jobs.roles[other];
@@ -112,8 +113,13 @@ fn rule_for(cx: &Context, victim: ThreadIndex, contention: &Contention, holder: 
         .filter(|crowded| 2 * crowded.incidents.length_us() >= contention.incidents.length_us())
         .is_some_and(|crowded| [victim, other].iter().all(|thread| crowded.wait_us_by_thread.contains_key(thread)));
     let is_of_other_rank = cx.rank_index(victim).zip(cx.rank_index(other)).is_some_and(|(own, others)| own != others);
+    let is_in_pool = oversubscribed_pools(cx).any(|(_, pools)| {
+        pools.wait_us_by_thread.contains_key(&other) && pools.incidents.overlaps(&contention.incidents)
+    });
     match () {
         _ if handles_interrupts => Rule::IrqOnCriticalCpu,
+        _ if is_heaped_on_isolated(cx, contention) => Rule::CriticalThreadWaits,
+        _ if is_in_pool => Rule::PoolOversubscribed,
         _ if is_queue_task(cx.totals(other)) || delays_queue => Rule::SqTaskContention,
         _ if is_in_same_collapse => Rule::MaskCollapsed,
         _ if role == Some(Role::Loader) => Rule::IoSharesCompute,

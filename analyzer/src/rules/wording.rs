@@ -11,7 +11,7 @@ use crate::{
     ids::{ProcessIndex, ThreadIndex},
     model::{
         devices::device_list,
-        evidence::incidents::{Incident, Incidents},
+        incidents::{Incident, Incidents},
         jobs::Rank,
         key_threads::is_queue_task,
     },
@@ -87,6 +87,10 @@ impl Context<'_> {
         }
     }
 
+    pub fn device_busy(&self, rank: &Rank, incidents: &Incidents) -> Option<String> {
+        Some(t!("Its device was {share} busy.", share = percent(self.device_busy_share(rank, incidents)?)))
+    }
+
     pub fn at(&self, at_us: u64) -> String {
         offset(seconds(self.model.recording.offset_us(at_us)))
     }
@@ -99,7 +103,7 @@ impl Context<'_> {
         match (incidents.extent(), incidents.worst()) {
             (Some(all), Some(worst)) if incidents.count() > 1 => {
                 t!(
-                    "in {count} spells {dates}, the worst {worst}",
+                    "in {count} incidents {dates}, the worst {worst}",
                     count = incidents.count(),
                     dates = dates(all),
                     worst = dates(worst)

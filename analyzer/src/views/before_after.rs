@@ -4,7 +4,7 @@ use anyhow::Result;
 use language::{comma_separated, enumerated};
 use serde::Serialize;
 
-use super::{table::Table, template, verdict::FindingView};
+use super::{markdown, table::Table, template, verdict::FindingView};
 use crate::{
     comparison::{Direction, FindingStatus},
     format::wrapped,
@@ -91,6 +91,12 @@ impl Summary {
             (false, true) => Some(t_str!("Better")),
             (false, false) => None,
         }
+    }
+
+    /// `text` is what [`Sections::text`] gives.
+    pub fn markdown(&self, text: &str) -> String {
+        let details = markdown::block(text.split_once('\n').unwrap_or_default().1, markdown::ONLY_BLOCK_BYTES, "diff");
+        format!("# pinscope diff\n\n**{}**\n{details}", self.verdict)
     }
 
     /// Remarks on what only one side has.

@@ -12,6 +12,7 @@ pub mod heatmap;
 pub mod info;
 mod jobs;
 mod lettering;
+mod markdown;
 pub mod marks;
 mod pace;
 pub mod picture;

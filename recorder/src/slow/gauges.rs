@@ -1,4 +1,4 @@
-//! Values that sysfs shows for the moment: CPU frequencies, and amdgpu's utilisation and memory.
+//! Values that sysfs shows for the moment: CPU frequencies and throttling by heat, and amdgpu's utilisation and memory.
 
 use std::time::Duration;
 
@@ -54,6 +54,16 @@ impl Source for Gauges {
             for cpu in self.files.numbered(CPUS, "cpu") {
                 let text = self.files.text(&format!("{CPUS}/cpu{cpu}/cpufreq/scaling_cur_freq"));
                 add_file(&mut self.frequencies, &format!("{}{cpu}", key::FREQUENCY_KHZ), &text);
+                let count = |part| {
+                    self.files
+                        .text(&format!("{CPUS}/cpu{cpu}/thermal_throttle/{part}_throttle_count"))
+                        .trim()
+                        .parse()
+                        .ok()
+                };
+                if let Some(count) = ["core", "package"].into_iter().filter_map(count).reduce(u64::saturating_add) {
+                    self.frequencies.insert(format!("{}{cpu}", key::HEAT_EVENTS), vec![count]);
+                }
             }
         }
         let devices = self.devices.take().unwrap_or_else(|| self.find_devices());

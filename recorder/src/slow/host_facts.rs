@@ -32,7 +32,10 @@ const TOPOLOGY: &[Wanted] = &[
     ("usr/local/Ascend", "driver/version.info firmware/version.info ascend-toolkit/latest/version.cfg"),
     ("sys/class/dmi/id", "sys_vendor product_name board_name bios_version"),
     ("sys/devices/system/cpu", "./ possible present kernel_max"),
-    ("sys/devices/system/cpu/cpu#", "online cpu_capacity regs/identification/midr_el1 cpufreq/cpuinfo_max_freq"),
+    (
+        "sys/devices/system/cpu/cpu#",
+        "online cpu_capacity regs/identification/midr_el1 cpufreq/cpuinfo_max_freq cpufreq/base_frequency",
+    ),
     (
         "sys/devices/system/cpu/cpu#/topology",
         "physical_package_id core_id die_id thread_siblings_list|core_cpus_list|thread_siblings \
@@ -66,7 +69,10 @@ const TOPOLOGY: &[Wanted] = &[
 /// What an operator or a binder can change while the job runs.
 const SETTINGS: &[Wanted] = &[
     ("proc", "1/mountinfo|self/mountinfo|mounts"),
-    ("proc/sys/kernel", "numa_balancing sched_schedstats task_delayacct sched_rt_runtime_us sched_rt_period_us"),
+    (
+        "proc/sys/kernel",
+        "numa_balancing sched_autogroup_enabled sched_schedstats task_delayacct sched_rt_runtime_us sched_rt_period_us",
+    ),
     ("proc/sys/vm", "zone_reclaim_mode nr_hugepages swappiness compaction_proactiveness"),
     ("proc/irq", "default_smp_affinity"),
     ("proc/irq/#", "smp_affinity_list|smp_affinity effective_affinity_list"),

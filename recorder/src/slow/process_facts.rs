@@ -43,6 +43,10 @@ impl FactReader {
         let path = |name: &str| format!("proc/{pid}/{name}");
         let mut facts = Facts::default();
         facts.add(key::CGROUP, self.files.content_fact(&path("cgroup"), <[u8]>::to_vec));
+        facts.add(
+            key::AUTOGROUP,
+            self.files.content_fact(&path("autogroup"), <[u8]>::to_vec).filter(|fact| fact.content().is_some()),
+        );
         facts.add(key::STATUS, self.files.content_fact(&path("status"), lasting_status_lines));
         facts.add(key::USER, facts.content(key::STATUS).and_then(|status| self.user_name(status)));
         for name in [key::PID_NAMESPACE, key::MOUNT_NAMESPACE] {

@@ -37,6 +37,8 @@ pub mod interrupts {
 pub mod gauges {
     /// `frequency_khz/CPU`.
     pub const FREQUENCY_KHZ: &str = "frequency_khz/";
+    /// `heat_events/CPU`: how often heat has throttled its core and its package, on x86.
+    pub const HEAT_EVENTS: &str = "heat_events/";
     /// `pci/BUS_ID/FILE`, for those of [`PCI_FILES`] that the device has.
     pub const PCI: &str = "pci/";
     /// What amdgpu shows: utilisation in percent, and memory in bytes.
@@ -61,6 +63,8 @@ pub mod process {
     pub const CMDLINE: &str = "cmdline";
     /// /proc/PID/cgroup.
     pub const CGROUP: &str = "cgroup";
+    /// /proc/PID/autogroup: the scheduler's group for its session, and that group's nice value.
+    pub const AUTOGROUP: &str = "autogroup";
     /// The `Uid`, `NSpid` and `Mems_allowed_list` lines of /proc/PID/status.
     pub const STATUS: &str = "status";
     /// The name of the process's effective user.

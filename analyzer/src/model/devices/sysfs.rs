@@ -59,7 +59,7 @@ pub fn add_unreported(devices: &mut Vec<Device>, machine: &Machine, facts: &Host
             let devices = |count: usize| tn!(count, "{count} {noun}", "{count} {noun}s", noun = vendor.device_noun());
             warnings.push(t!(
                 "{tool} lists {listed} without a bus id that sysfs has, so {on_bus} on the PCI bus cannot be matched \
-                 and only the tool's list is shown. Record as root on the host",
+                 and only the tool's list is shown. Record on the host, where both are seen",
                 tool = vendor.tool().unwrap_or_default(),
                 listed = devices(unjoined),
                 on_bus = devices(unreported.len())

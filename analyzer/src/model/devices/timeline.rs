@@ -55,6 +55,20 @@ impl DeviceTimeline {
         self.loads.get(&device).map_or(&[], |load| &load.readings)
     }
 
+    /// The mean of these devices' readings in these times. For a time too short to hold one, the nearest stands in.
+    pub fn mean_pct(&self, devices: &[DeviceId], times: &[Window]) -> Option<f64> {
+        let mut readings: Vec<f32> = Vec::new();
+        for (&device, time) in devices.iter().flat_map(|device| times.iter().map(move |time| (device, time))) {
+            let (inside, count) = (self.utilisation(device).iter(), readings.len());
+            readings
+                .extend(inside.filter(|(at_us, _)| (time.from_us..=time.to_us).contains(at_us)).map(|&(_, pct)| pct));
+            if readings.len() == count {
+                readings.extend(self.utilisation_near(device, time.from_us.midpoint(time.to_us)));
+            }
+        }
+        (!readings.is_empty()).then(|| readings.iter().copied().map(f64::from).sum::<f64>() / readings.len() as f64)
+    }
+
     /// The nearest reading, if it is within a few of the device's reading periods.
     pub fn utilisation_near(&self, device: DeviceId, at_us: u64) -> Option<f32> {
         let Load { readings, reach_us } = self.loads.get(&device)?;

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use schema::host::CpuSet;
 
-use super::{
-    incidents::{Incident, Incidents},
-    occupancy::{Holder, Occupant},
-};
+use super::occupancy::{Holder, Occupant};
+use crate::model::incidents::{Incident, Incidents};
 
 /// Beyond this many holders, the lesser half is counted as unseen.
 const MAX_HOLDERS: usize = 512;

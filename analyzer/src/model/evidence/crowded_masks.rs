@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use schema::host::CpuSet;
 
-use super::{incidents::Incidents, quotas::Quotas, tick::Tick};
-use crate::{ids::ThreadIndex, replay::threads::ThreadChange, thresholds::*};
+use super::{quotas::Quotas, tick::Tick};
+use crate::{ids::ThreadIndex, model::incidents::Incidents, replay::threads::ThreadChange, thresholds::*};
 
 #[derive(Default)]
 pub struct CrowdedMasks(pub BTreeMap<CpuSet, CrowdedMask>);

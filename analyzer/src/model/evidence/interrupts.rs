@@ -7,9 +7,11 @@ use schema::{
     host::{CpuId, DeviceId, printable},
 };
 
-use super::incidents::{Incident, Incidents};
 use crate::{
-    model::Model,
+    model::{
+        Model,
+        incidents::{Incident, Incidents},
+    },
     replay::{
         counters::{for_each_pair, row_pairs, rows},
         window::Window,

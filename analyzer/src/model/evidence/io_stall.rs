@@ -4,8 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use schema::bundle::{Field, Thread};
 
-use super::{incidents::Incidents, tick::Tick};
-use crate::{ids::ThreadIndex, model::storage::DiskStats, thresholds::*};
+use super::tick::Tick;
+use crate::{
+    ids::ThreadIndex,
+    model::{incidents::Incidents, storage::DiskStats},
+    thresholds::*,
+};
 
 /// Loaders are forked anew each epoch, and a finding names only so many.
 const MAX_THREADS: usize = 256;
@@ -66,7 +70,7 @@ pub fn is_waiting(thread: &Thread) -> bool {
     }
 }
 
-fn has_part(wchan: &[u8], parts: &[&str]) -> bool {
+pub fn has_part(wchan: &[u8], parts: &[&str]) -> bool {
     str::from_utf8(wchan).is_ok_and(|wchan| parts.iter().any(|part| wchan.contains(part)))
 }
 
@@ -140,7 +144,7 @@ impl IoStall {
     }
 }
 
-fn add_bounded<Key: Clone + Ord>(times_us: &mut BTreeMap<Key, u64>, key: &Key, more_us: u64, most: usize) {
+pub fn add_bounded<Key: Clone + Ord>(times_us: &mut BTreeMap<Key, u64>, key: &Key, more_us: u64, most: usize) {
     if times_us.len() < most || times_us.contains_key(key) {
         let time_us = times_us.entry(key.clone()).or_default();
         *time_us = time_us.saturating_add(more_us);

@@ -90,7 +90,7 @@ impl IoWaits {
 
     pub fn add(&mut self, tick: &Tick) {
         let model = tick.model;
-        let middle_us = tick.interval.start_us.midpoint(tick.interval.end_us);
+        let middle_us = tick.middle_us();
         let column = self.columns.at(middle_us);
         self.measured_us[column] += tick.length_us();
         self.has_disks = self.has_disks

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 
 use schema::bundle::Field;
 
-use super::tick::Tick;
-use crate::{ids::ThreadIndex, model::activity::ThreadTotals};
+use super::{live_threads::LiveThreads, tick::Tick};
+use crate::{
+    ids::ThreadIndex,
+    model::{Model, activity::ThreadTotals},
+};
 
-#[derive(Default)]
 pub struct KeyTimes {
     pub by_thread: BTreeMap<ThreadIndex, KeyTime>,
-    /// Loaders are forked anew each epoch, so only the live ones are visited.
-    live: Vec<ThreadIndex>,
-    /// How many of the key threads have appeared. They are in the order in which they do.
-    appeared_count: usize,
+    threads: LiveThreads,
 }
 
 #[derive(Default)]
@@ -35,14 +34,12 @@ pub struct TimeSplit {
 }
 
 impl KeyTimes {
+    pub fn new(model: &Model) -> Self {
+        Self { by_thread: BTreeMap::new(), threads: LiveThreads::new(model, model.key_threads.all.iter().copied()) }
+    }
+
     pub fn add(&mut self, tick: &Tick) {
-        let (threads, end_us) = (&tick.model.activity.threads, tick.interval.end_us);
-        let waiting = &tick.model.key_threads.all[self.appeared_count..];
-        let new = &waiting[..waiting.partition_point(|&thread| threads[thread].first_us <= end_us)];
-        self.appeared_count += new.len();
-        self.live.extend(new);
-        self.live.retain(|&thread| threads[thread].last_us >= end_us);
-        for &thread in &self.live {
+        for &thread in self.threads.at(tick) {
             let Some(now) = tick.now(thread) else { continue };
             let time = self.by_thread.entry(thread).or_default();
             if now.state() == Some('D') {

@@ -2,34 +2,54 @@
 //!
 //! Each part keeps totals and a bounded number of dated stretches, so memory does not grow with the recording's length.
 
+pub mod budget;
 pub mod cgroups;
+pub mod clocks;
 pub mod contention;
 pub mod crowded_masks;
-pub mod device_idle;
-pub mod incidents;
 pub mod interrupts;
 pub mod io_stall;
 pub mod io_waits;
 pub mod key_times;
+mod live_threads;
 pub mod memory;
 pub mod neighbours;
 pub mod occupancy;
+pub mod pools;
 pub mod quotas;
 pub mod reclaim;
 mod run_queue;
+mod scheduling_groups;
+pub mod stalls;
+pub mod surroundings;
 pub mod switching;
 mod tick;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use schema::bundle::Field;
 
 use self::{
-    contention::Contention, crowded_masks::CrowdedMasks, device_idle::DeviceIdle, interrupts::Interrupts,
-    io_waits::IoWaits, key_times::KeyTimes, memory::MemoryByNode, neighbours::Neighbours, quotas::Quotas,
-    reclaim::Reclaim, run_queue::RunQueueWaits, switching::Storms, tick::Tick,
+    budget::{Budgets, Part},
+    clocks::Clocks,
+    contention::Contention,
+    crowded_masks::CrowdedMasks,
+    interrupts::Interrupts,
+    io_waits::IoWaits,
+    key_times::KeyTimes,
+    memory::MemoryByNode,
+    neighbours::Neighbours,
+    pools::Pools,
+    quotas::Quotas,
+    reclaim::Reclaim,
+    run_queue::RunQueueWaits,
+    stalls::Stalls,
+    surroundings::Surroundings,
+    switching::Storms,
+    tick::Tick,
 };
-use super::Model;
+use super::{Model, pace::Pace};
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
     replay::ticks::HostPairs,
@@ -43,7 +63,11 @@ pub struct Evidence {
     pub neighbours: Neighbours,
     pub key_times: KeyTimes,
     pub storms: Storms,
-    pub device_idle: DeviceIdle,
+    pub budgets: Budgets,
+    pub stalls: Stalls,
+    pub pools: Pools,
+    pub clocks: Clocks,
+    pub surroundings: Surroundings,
     pub reclaim: Reclaim,
     pub io_waits: IoWaits,
 
@@ -53,28 +77,34 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn gather(model: &Model) -> Result<Self> {
+    pub fn gather(model: &Model, pace: &Pace) -> Result<Self> {
         let reader = &model.recording.reader;
         let clock_tick_us = 1e6 / model.recording.header().ticks_per_s as f64;
-        let (mut quotas, mut device_idle, mut reclaim) =
-            (Quotas::new(model)?, DeviceIdle::new(model), Reclaim::new(model));
+        let (mut quotas, mut reclaim, mut budgets) =
+            (Quotas::new(model)?, Reclaim::new(model), Budgets::new(model, pace));
+        let (mut stalls, mut clocks) = (Stalls::new(model, pace, &budgets), Clocks::new(model)?);
+        let (mut pools, mut surroundings) = (Pools::default(), Surroundings::default());
         let (mut waits, mut crowded_masks, mut neighbours) =
             (RunQueueWaits::default(), CrowdedMasks::default(), Neighbours::default());
-        let (mut key_times, mut storms) = (KeyTimes::default(), Storms::default());
+        let (mut key_times, mut storms) = (KeyTimes::new(model), Storms::default());
         let mut io_waits = IoWaits::new(model);
         let mut host_pairs = HostPairs::new(reader, model.window);
         model.thread_replay.play(reader, |interval, live| {
             if interval.is_measured {
-                let tick = Tick::new(model, (interval, live), host_pairs.around(interval)?, clock_tick_us);
+                let tick = Tick::new(model, pace, (interval, live), host_pairs.around(interval)?, clock_tick_us);
                 quotas.add(&tick);
                 waits.add(&tick, &mut quotas);
                 crowded_masks.add(&tick, &quotas);
                 neighbours.add(&tick);
                 key_times.add(&tick);
                 storms.add(&tick);
-                device_idle.add(&tick);
+                stalls.add(&tick);
                 reclaim.add(&tick);
                 io_waits.add(&tick);
+                budgets.add(&tick, &quotas, &reclaim);
+                pools.add(&tick, &quotas);
+                clocks.add(&tick);
+                surroundings.add(&tick);
             }
             anyhow::Ok(())
         })?;
@@ -88,11 +118,26 @@ impl Evidence {
             neighbours,
             key_times,
             storms,
-            device_idle,
+            budgets,
+            stalls,
+            pools,
+            clocks,
+            surroundings,
             reclaim,
             io_waits,
             interrupts,
             memory,
         })
+    }
+
+    /// Whether the recording can show this part of a rank's time.
+    pub fn knows(&self, model: &Model, part: Part) -> bool {
+        let has_waits = || model.activity.threads.iter().any(|totals| totals.thread.get(Field::WaitUs).is_some());
+        match part {
+            Part::Queued => has_waits(),
+            Part::Throttled => has_waits() && self.quotas.are_all_read(model),
+            Part::Memory => self.reclaim.has_pressure,
+            _ => true,
+        }
     }
 }

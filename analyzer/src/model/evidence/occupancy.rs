@@ -10,10 +10,13 @@ use schema::{
     host::CpuSet,
 };
 
-use super::tick::{Placed, Tick};
+use super::{
+    scheduling_groups::priorities_count,
+    tick::{Placed, Tick},
+};
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
-    model::pid_namespace::PidNamespace,
+    model::{Model, pid_namespace::PidNamespace},
     thresholds::YIELDING_NICE_STEPS,
 };
 
@@ -66,10 +69,19 @@ impl Occupant {
     }
 
     /// Its run time, weighted by how much of that it can have kept `victim` waiting.
-    pub fn weight(&self, victim: &Thread) -> f64 {
-        let factor = match (Precedence::of(victim), self.precedence) {
+    pub fn weight(&self, model: &Model, victim: ThreadIndex, now: &Thread) -> f64 {
+        let is_in_same_group = || {
+            let Holder::Thread(other) = self.holder else { return true };
+            let [own, other] = [victim, other].map(|thread| &model.processes.list[model.process_of(thread)]);
+            priorities_count(model, own, other)
+        };
+        let factor = match (Precedence::of(now), self.precedence) {
             (Precedence::RealTime, Precedence::Nice(_)) => 0.01,
-            (Precedence::Nice(own), Precedence::Nice(other)) if other >= own.saturating_add(YIELDING_NICE_STEPS) => 0.1,
+            (Precedence::Nice(own), Precedence::Nice(other))
+                if other >= own.saturating_add(YIELDING_NICE_STEPS) && is_in_same_group() =>
+            {
+                0.1
+            }
             _ => 1.0,
         };
         factor * self.run_us
@@ -93,6 +105,10 @@ pub fn occupants(tick: &Tick, cpus: &CpuSet) -> Vec<Occupant> {
         let holder = parent.map_or(Holder::Thread(named), Holder::ShortLived);
         occupants.push(Occupant { holder, run_us, is_exact, mask, precedence: Precedence::of(&change.now) });
     }
+    // A thread that was born or moved in the interval may bring more time than these CPUs had.
+    let excess = occupants.iter().filter(|one| one.is_exact).map(|one| one.run_us).sum::<f64>()
+        / (cpus.len() as f64 * tick.length_us());
+    occupants.iter_mut().filter(|one| one.is_exact && excess > 1.0).for_each(|one| one.run_us /= excess);
     let Some(time) = tick.cpu_time(cpus) else { return occupants };
 
     let sum_us = |is_exact| occupants.iter().filter(|one| one.is_exact == is_exact).map(|one| one.run_us).sum::<f64>();

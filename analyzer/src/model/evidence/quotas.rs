@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use schema::bundle::{CounterSample, CounterStream, Error};
 
-use super::{cgroups::Cgroup, incidents::Incidents, tick::Tick};
+use super::{cgroups::Cgroup, tick::Tick};
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
-    model::Model,
+    model::{Model, incidents::Incidents},
     replay::{
         counters::{for_each_pair, moved},
         window::Window,
@@ -125,7 +125,7 @@ impl Quotas {
     }
 
     /// The position of the group that throttles the process most in this interval.
-    fn tightest(&self, process: ProcessIndex) -> Option<usize> {
+    pub fn tightest(&self, process: ProcessIndex) -> Option<usize> {
         let share = |index: usize| self.list[index].now.period_share();
         self.by_process
             .get(&process)?
@@ -139,16 +139,34 @@ impl Quotas {
         self.tightest(process).is_some_and(|index| self.list[index].now.period_share() >= QUOTA_BOUND_SHARE)
     }
 
-    /// Books the part of a thread's wait that a quota explains, and gives the rest.
+    /// The part of a thread's wait in this interval that a quota explains.
+    pub fn throttled_part(&self, tick: &Tick, thread: ThreadIndex, wait_us: f64) -> f64 {
+        let Some(index) = self.tightest(tick.model.process_of(thread)) else { return 0.0 };
+        let now = self.list[index].now;
+        match now.period_share() {
+            share if share >= QUOTA_BOUND_SHARE => wait_us,
+            share => (wait_us * share).max(wait_us.min(now.time_share * tick.length_us())),
+        }
+    }
+
+    /// Books that part, and gives the rest.
     pub fn take_throttled_part(&mut self, tick: &Tick, thread: ThreadIndex, wait_us: f64) -> f64 {
         let Some(index) = self.tightest(tick.model.process_of(thread)) else { return wait_us };
-        let quota = &mut self.list[index];
-        let throttled_us = match quota.now.period_share() {
-            share if share >= QUOTA_BOUND_SHARE => wait_us,
-            share => (wait_us * share).max(wait_us.min(quota.now.time_share * tick.length_us())),
-        };
-        quota.waits.entry(thread).or_default().add(tick.incident(throttled_us));
+        let throttled_us = self.throttled_part(tick, thread, wait_us);
+        self.list[index].waits.entry(thread).or_default().add(tick.incident(throttled_us));
         wait_us - throttled_us
+    }
+
+    /// Whether each rank's own group was sampled, and every ancestor up to the highest that was. A container sees none
+    /// above its own.
+    pub fn are_all_read(&self, model: &Model) -> bool {
+        let is_read = |process: ProcessIndex| {
+            let mut groups: Vec<&Quota> =
+                self.by_process.get(&process).into_iter().flatten().map(|&index| &self.list[index]).collect();
+            groups.sort_by_key(|quota| std::cmp::Reverse(quota.cgroup.path().len()));
+            groups.first().is_some_and(|own| own.is_sampled) && groups.is_sorted_by_key(|quota| !quota.is_sampled)
+        };
+        self.list.iter().any(|quota| quota.is_sampled) && model.selected_ranks().all(|rank| is_read(rank.process))
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use schema::bundle::{Field, keys::host as key};
 
-use super::{cgroups::Cgroup, incidents::Incidents, tick::Tick};
+use super::{cgroups::Cgroup, tick::Tick};
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
-    model::{Model, pid_namespace::PidNamespace},
+    model::{Model, incidents::Incidents, pid_namespace::PidNamespace},
     replay::counters::rows,
     thresholds::{DIRECT_STALLS_PER_S, NOTE_SHARE, REFAULTS_PER_S},
 };
@@ -36,6 +36,8 @@ pub struct MemoryGroup {
     /// The group whose limit was hit, and that limit.
     pub limit: Option<(Cgroup, u64)>,
     pub faults_by_thread: BTreeMap<ThreadIndex, u64>,
+    /// Of the latest interval.
+    stalled_share: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -69,6 +71,7 @@ impl Reclaim {
     }
 
     pub fn add(&mut self, tick: &Tick) {
+        self.groups.iter_mut().for_each(|group| group.stalled_share = 0.0);
         let Some((_, after)) = tick.host.filter(|_| !self.groups.is_empty()) else { return };
         let host_stall_us = tick.moved(&format!("{}memory/some", key::PRESSURE));
         // Kernels since 4.8 count direct reclaim by zone.
@@ -95,6 +98,11 @@ impl Reclaim {
             ..Counts::default()
         };
         self.groups.iter_mut().zip(faults).for_each(|(group, faults)| group.add(tick, host_stall_us, host, &faults));
+    }
+
+    /// The share of the latest interval in which the process's group is known to have stalled.
+    pub fn stalled_share(&self, process: ProcessIndex) -> f64 {
+        self.group_by_process.get(&process).map_or(0.0, |&group| self.groups[group].stalled_share)
     }
 }
 
@@ -125,6 +133,7 @@ impl MemoryGroup {
         let own_stall_us =
             own.filter(|own| own.is_unified()).and_then(|own| tick.moved(&own.key("memory.pressure/some")));
         let is_notable = |stall_us: u64| tick.share(Some(stall_us)) >= NOTE_SHARE;
+        let stalled_us = self.stalled.lost_us();
         let noted = match (own_stall_us, host_stall_us) {
             (Some(stall_us), _) => is_notable(stall_us).then_some((&mut self.stalled, stall_us)),
             (None, Some(stall_us)) if !is_notable(stall_us) => None,
@@ -137,6 +146,7 @@ impl MemoryGroup {
             }
         };
         let is_noted = noted.map(|(incidents, lost_us)| incidents.add(tick.incident(lost_us as f64))).is_some();
+        self.stalled_share = tick.share(self.stalled.lost_us().checked_sub(stalled_us));
         if now.kills > 0 {
             self.killed.add(tick.incident(0.0));
         }

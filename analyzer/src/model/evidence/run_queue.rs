@@ -64,13 +64,8 @@ impl RunQueueWaits {
                 waits.close(tick.model);
             }
             let contention = if share >= INCIDENT_SHARE { &mut waits.open } else { &mut waits.background };
-            contention.note(tick.incident(wait_us), &change.now.allowed, &cpus);
-            contention.full_us += if is_full { wait_us as u64 } else { 0 };
-            // A thread that moved was on each of its CPUs for only a part of the interval.
-            let presence = if is_full { 1.0 } else { 1.0 / cpus.len() as f64 };
-            let all = occupants_by_cpus.entry(cpus).or_insert_with_key(|cpus| occupants(tick, cpus));
-            let others: Vec<&Occupant> = all.iter().filter(|one| one.holder != Holder::Thread(thread)).collect();
-            share_blame(contention, change, wait_us, &others, presence);
+            let all = occupants_by_cpus.entry(cpus.clone()).or_insert_with_key(|cpus| occupants(tick, cpus));
+            share_blame(contention, tick, (thread, change), wait_us, (&cpus, is_full), all);
         }
     }
 
@@ -143,12 +138,38 @@ fn contested_cpus(tick: &Tick, change: &ThreadChange) -> Option<(CpuSet, bool)> 
     }
 }
 
-/// Others cannot have kept it waiting for longer than they ran.
-fn share_blame(contention: &mut Contention, victim: &ThreadChange, wait_us: f64, others: &[&Occupant], presence: f64) {
-    let explained_us = wait_us.min(others.iter().map(|one| one.run_us).sum());
-    let all_weight: f64 = others.iter().map(|one| one.weight(&victim.now)).sum();
-    for other in others.iter().filter(|one| one.run_us > 0.0) {
-        contention.blame(other, explained_us * other.weight(&victim.now) / all_weight, presence * other.run_us);
+/// Adds a thread's whole wait in this interval.
+pub fn blame_for_wait(contention: &mut Contention, tick: &Tick, thread: ThreadIndex, change: &ThreadChange) {
+    if let Some((cpus, is_full)) = contested_cpus(tick, change) {
+        let wait_us = change.wait_us.unwrap_or(0) as f64;
+        share_blame(contention, tick, (thread, change), wait_us, (&cpus, is_full), &occupants(tick, &cpus));
+    }
+}
+
+/// None can have kept it waiting for longer than it ran. What the weightiest cannot bear falls to the rest, so a niced
+/// thread that the kernel did let run is blamed whatever the reason.
+fn share_blame(
+    contention: &mut Contention,
+    tick: &Tick,
+    (victim, change): (ThreadIndex, &ThreadChange),
+    wait_us: f64,
+    (cpus, is_full): (&CpuSet, bool),
+    all: &[Occupant],
+) {
+    contention.note(tick.incident(wait_us), &change.now.allowed, cpus);
+    contention.full_us += if is_full { wait_us as u64 } else { 0 };
+    // A thread that moved was on each of its CPUs for only a part of the interval.
+    let presence = if is_full { 1.0 } else { 1.0 / cpus.len() as f64 };
+    let others = all.iter().filter(|one| one.holder != Holder::Thread(victim) && one.run_us > 0.0);
+    let mut others: Vec<(&Occupant, f64)> =
+        others.map(|one| (one, one.weight(tick.model, victim, &change.now))).collect();
+    others.sort_by(|one, other| (other.1 / other.0.run_us).total_cmp(&(one.1 / one.0.run_us)));
+    let explained_us = wait_us.min(others.iter().map(|(one, _)| one.run_us).sum());
+    let (mut left_us, mut left_weight) = (explained_us, others.iter().map(|(_, weight)| weight).sum::<f64>());
+    for (other, weight) in others {
+        let lost_us = (left_us * weight / left_weight.max(weight)).min(other.run_us);
+        contention.blame(other, lost_us, presence * other.run_us);
+        (left_us, left_weight) = (left_us - lost_us, left_weight - weight);
     }
     if explained_us < wait_us {
         contention.add_blame(Holder::Nobody, &Blame { lost_us: wait_us - explained_us, ..Blame::default() });

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use schema::{bundle::Field, host::Role};
 
-use super::{incidents::Incidents, tick::Tick};
+use super::tick::Tick;
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
+    model::incidents::Incidents,
     replay::threads::ThreadChange,
     thresholds::*,
 };

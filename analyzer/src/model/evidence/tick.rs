@@ -10,10 +10,9 @@ use schema::{
     host::{CpuId, CpuSet},
 };
 
-use super::incidents::Incident;
 use crate::{
     ids::{RankIndex, ThreadIndex},
-    model::Model,
+    model::{Model, incidents::Incident, pace::Pace},
     replay::{
         counters::{CpuTicks, moved},
         threads::{Interval, ThreadChange},
@@ -22,6 +21,7 @@ use crate::{
 
 pub struct Tick<'a> {
     pub model: &'a Model,
+    pub pace: &'a Pace,
     pub interval: &'a Interval,
     pub live: &'a BTreeMap<u32, Thread>,
     /// The host's counters at both ends.
@@ -30,6 +30,8 @@ pub struct Tick<'a> {
     pub clock_tick_us: f64,
     cpus: OnceCell<Vec<(CpuId, CpuTicks)>>,
     placed: OnceCell<HashMap<CpuId, Vec<Placed>>>,
+    stretches: Vec<(usize, f64)>,
+    is_usual: bool,
 }
 
 /// The part of a change's run time that is taken to lie on one CPU.
@@ -50,11 +52,45 @@ pub struct CpuTime {
 impl<'a> Tick<'a> {
     pub fn new(
         model: &'a Model,
+        pace: &'a Pace,
         (interval, live): (&'a Interval, &'a BTreeMap<u32, Thread>),
         host: Option<(&'a CounterSample, &'a CounterSample)>,
         clock_tick_us: f64,
     ) -> Self {
-        Self { model, interval, live, host, clock_tick_us, cpus: OnceCell::new(), placed: OnceCell::new() }
+        let overlaps = || pace.stretches_in(interval.start_us, interval.end_us);
+        let stretches = overlaps().filter(|(stretch, _)| pace.costliest.contains(stretch)).collect();
+        let is_usual = overlaps().next().is_none();
+        Self {
+            model,
+            pace,
+            interval,
+            live,
+            host,
+            clock_tick_us,
+            cpus: OnceCell::new(),
+            placed: OnceCell::new(),
+            stretches,
+            is_usual,
+        }
+    }
+
+    /// Those of the costliest slow stretches that reach into it, each with how far, in microseconds.
+    pub fn stretches(&self) -> &[(usize, f64)] {
+        &self.stretches
+    }
+
+    /// Whether no slow stretch does.
+    pub fn is_usual(&self) -> bool {
+        self.is_usual
+    }
+
+    /// Whether the job's steps were slow for most of it.
+    pub fn is_slow(&self) -> bool {
+        self.pace.is_slow_at(self.middle_us())
+    }
+
+    pub fn middle_us(&self) -> u64 {
+        self.interval.start_us.midpoint(self.interval.end_us)
     }
 
     pub fn length_us(&self) -> f64 {

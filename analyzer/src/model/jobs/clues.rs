@@ -28,6 +28,7 @@ pub struct Clues<'a> {
     /// The role of that name, which the user may have given.
     pub named_role: Option<Role>,
     pub has_dispatch_thread: bool,
+    pub has_communication_thread: bool,
     pub drives_device: bool,
     pub has_framework: bool,
     /// By `--pid` or `--match`, of either program.
@@ -116,6 +117,10 @@ impl<'a> Tree<'a> {
             known: known_name(&activity.threads[process.threads[0]].thread.name, true),
             named_role: named_roles[process.threads[0]],
             has_dispatch_thread: process.threads.iter().any(|&thread| named_roles[thread] == Some(Role::Dispatch)),
+            has_communication_thread: process
+                .threads
+                .iter()
+                .any(|&thread| named_roles[thread] == Some(Role::Communication)),
             drives_device: devices.contains_key(&position),
             has_framework: process.facts.listing(key::LIBRARIES).is_some_and(has_framework),
             is_named: process.was_recorded_as(Detail::Named) || named.iter().any(|pattern| pattern.matches(process)),

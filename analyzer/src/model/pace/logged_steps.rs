@@ -15,6 +15,8 @@ pub struct Log {
     pub source: StepSource,
     /// One for each log. Where lines come by the clock, one for each engine, and only the values count.
     pub series: Vec<StepSeries>,
+    /// When any counter last moved, such as that of an evaluation between two epochs.
+    pub last_us: u64,
 }
 
 /// `None` if the recorder followed no log.
@@ -28,6 +30,8 @@ pub fn load(model: &Model, writers: &Writers) -> Result<Option<Log>, Error> {
         }
     }
     let (mut counters, mut series) = (counters_by_source(model)?, Vec::new());
+    let ends = counters.values().flat_map(BTreeMap::values).filter_map(|one| one.items.last());
+    let last_us = ends.map(|item| item.to_us).max().unwrap_or(0);
     for source in sources.values() {
         let mut holders: Vec<Writer> = source.writer_pids.iter().map(|&pid| writers.of(pid.into())).collect();
         holders.retain(|holder| !matches!(holder, Writer::Other(_)));
@@ -44,7 +48,7 @@ pub fn load(model: &Model, writers: &Writers) -> Result<Option<Log>, Error> {
         let chosen = if source.is_periodic { own } else { Vec::from_iter(finest) };
         series.extend(chosen.into_iter().map(|one| StepSeries { rank, ..one }));
     }
-    Ok(sources.into_values().next().map(|source| Log { source, series }))
+    Ok(sources.into_values().next().map(|source| Log { source, series, last_us }))
 }
 
 fn counters_by_source(model: &Model) -> Result<BTreeMap<u32, BTreeMap<u32, StepSeries>>, Error> {

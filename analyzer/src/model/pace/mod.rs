@@ -2,11 +2,14 @@
 
 mod logged_steps;
 mod marked_steps;
+mod quantile;
 mod rates;
 mod steps;
 mod stretches;
 mod summary;
 mod writers;
+
+use std::collections::BTreeSet;
 
 use schema::bundle::Error;
 use serde::Serialize;
@@ -26,9 +29,23 @@ use super::{
 };
 use crate::ids::ProcessIndex;
 
-const OF_STEPS: Sensitivity = Sensitivity { block_us: 1_000_000, slow_share: 0.8 };
+const OF_STEPS: Sensitivity = Sensitivity { block_us: 1_000_000, slow_share: 0.9 };
+/// Requests differ in size, and a busy server is slower than an idle one.
+const OF_REQUESTS: Sensitivity = Sensitivity { block_us: 2_000_000, slow_share: 0.5 };
 /// A vendor tool gives the load of a moment, which swings within a step.
 const OF_READINGS: Sensitivity = Sensitivity { block_us: 6_000_000, slow_share: 0.6 };
+const MOST_COSTLIEST: usize = 100;
+/// A job's first steps compile kernels and fill caches.
+const WARM_UP_STEPS: usize = 5;
+
+/// How the steps were timed.
+#[derive(Clone, Copy)]
+struct Timing {
+    are_named_steps: bool,
+    are_spans: bool,
+    /// Until then the job is known to have been at some other work.
+    busy_until_us: u64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -57,7 +74,14 @@ pub struct Pace {
     pub steps: Option<StepSeries>,
     /// In steps, in the unit of the throughput, or in percent of the devices times seconds.
     pub progress: Vec<Progress>,
+    /// In time order.
     pub slow_stretches: Vec<SlowStretch>,
+    /// Positions among them, the costliest first.
+    pub costliest: Vec<usize>,
+    /// Those in which the job is known to have lost time: of steps, and neither a warm-up nor a lack of requests.
+    pub losses: Vec<SlowStretch>,
+    /// The jobs that work only when they are asked.
+    pub servers: BTreeSet<ProcessIndex>,
     pub devices: Vec<DeviceLoad>,
 }
 
@@ -72,20 +96,55 @@ impl Pace {
             .or_else(|| Self::of_log(model, log?))
             .or_else(|| of_marks(marked_steps::unnamed(marks, model.window)))
             .or_else(|| Self::of_devices(model, &devices));
-        Ok(Self { has_log, devices, ..pace.unwrap_or_default() })
+        let mut pace = Self { has_log, devices, ..pace.unwrap_or_default() };
+        if pace.steps.is_none() {
+            pace.servers = servers(model, false);
+            pace.servers.extend(pace.job.filter(|_| pace.is_throughput));
+        }
+        pace.costliest = (0..pace.slow_stretches.len()).collect();
+        pace.costliest.sort_by_key(|&stretch| std::cmp::Reverse(pace.slow_stretches[stretch].lost_us()));
+        pace.costliest.truncate(MOST_COSTLIEST);
+        Ok(pace)
+    }
+
+    /// Whether it is this job's, or may be.
+    pub fn is_of(&self, job: ProcessIndex) -> bool {
+        self.job.is_none_or(|own| own == job)
+    }
+
+    pub fn is_slow_at(&self, at_us: u64) -> bool {
+        self.losses
+            .get(self.losses.partition_point(|loss| loss.to_us < at_us))
+            .is_some_and(|loss| loss.from_us <= at_us)
+    }
+
+    /// The positions of the slow stretches that reach into this time, each with how far, in microseconds.
+    pub fn stretches_in(&self, from_us: u64, to_us: u64) -> impl Iterator<Item = (usize, f64)> {
+        let first = self.slow_stretches.partition_point(|one| one.to_us <= from_us);
+        let inside = self.slow_stretches[first..].iter().take_while(move |one| one.from_us < to_us);
+        (first..).zip(inside.map(move |one| one.to_us.min(to_us).saturating_sub(one.from_us.max(from_us)) as f64))
     }
 
     fn of_marks(model: &Model, marks: &Series, writers: &Writers) -> Option<Self> {
-        let pace = Self::of_steps(model, marked_steps::by_writer(marks, writers))?;
+        let timing = Timing {
+            are_named_steps: step_name_order(&marks.name).is_some(),
+            are_spans: marks.is_of_spans,
+            busy_until_us: 0,
+        };
+        let pace = Self::of_steps(model, marked_steps::by_writer(marks, writers), timing)?;
         Some(Self { source: Some(Source::Marks), name: Some(marks.name.clone()), ..pace })
     }
 
-    fn of_log(model: &Model, logged_steps::Log { source, series }: logged_steps::Log) -> Option<Self> {
+    fn of_log(model: &Model, logged_steps::Log { source, series, last_us }: logged_steps::Log) -> Option<Self> {
         let pace = if source.is_periodic {
             let progress = Some(rates::throughput(&series)).filter(|progress| !progress.is_empty())?;
             Self { is_throughput: true, series, ..Self::of_readings(model, progress) }
         } else {
-            Self::of_steps(model, series)?
+            Self::of_steps(
+                model,
+                series,
+                Timing { are_named_steps: source.pattern_name.is_some(), are_spans: false, busy_until_us: last_us },
+            )?
         };
         Some(Self { source: Some(Source::Log), name: source.pattern_name, value_unit: source.value_unit, ..pace })
     }
@@ -100,7 +159,7 @@ impl Pace {
         Self { job: only_job(model), progress, slow_stretches, ..Self::default() }
     }
 
-    fn of_steps(model: &Model, mut series: Vec<StepSeries>) -> Option<Self> {
+    fn of_steps(model: &Model, mut series: Vec<StepSeries>, timing: Timing) -> Option<Self> {
         series.retain(|one| one.covered_us() > 0);
         if let ([only], 1) = (&mut series[..], model.jobs.ranks.len()) {
             only.rank = model.jobs.ranks.first_key();
@@ -117,10 +176,32 @@ impl Pace {
             Some(rank) => is_alive(model.jobs.ranks[rank].process),
             None => model.selected_ranks().any(|rank| is_alive(rank.process)),
         };
-        let progress = steps.progress();
-        let slow_stretches = stretches::find(&progress, OF_STEPS, is_running.then_some(model.window.to_us));
-        Some(Self { series, job, steps: Some(steps), progress, slow_stretches, ..Self::default() })
+        let servers = servers(model, timing.are_named_steps);
+        let serves =
+            model.selected_ranks().any(|rank| job.is_none_or(|job| job == rank.job) && servers.contains(&rank.job));
+        let (progress, sensitivity) = match serves && timing.are_spans {
+            true => (steps.progress_while_busy(), OF_REQUESTS),
+            false => (steps.progress(), OF_STEPS),
+        };
+        let may_have_stopped = is_running && !serves && timing.busy_until_us <= steps.items.last()?.to_us;
+        let slow_stretches = stretches::find(&progress, sensitivity, may_have_stopped.then_some(model.window.to_us));
+        let has_started = model
+            .selected_ranks()
+            .any(|rank| model.activity.threads[model.processes.list[rank.process].threads[0]].is_born);
+        let warm_us =
+            steps.items.iter().take(WARM_UP_STEPS).next_back().filter(|_| has_started).map_or(0, |item| item.to_us);
+        let is_loss = |one: &SlowStretch| {
+            (!serves || timing.are_spans) && (one.from_us > progress[0].from_us || one.to_us > warm_us)
+        };
+        let losses = slow_stretches.iter().copied().filter(is_loss).collect();
+        Some(Self { series, job, steps: Some(steps), progress, slow_stretches, losses, servers, ..Self::default() })
     }
+}
+
+/// A job that listens on a port and counts steps is a trainer with a dashboard.
+fn servers(model: &Model, has_named_steps: bool) -> BTreeSet<ProcessIndex> {
+    let jobs = model.jobs.all.iter().filter(|job| job.has_server_frontend || job.listens && !has_named_steps);
+    jobs.map(|job| job.root).collect()
 }
 
 fn only_job(model: &Model) -> Option<ProcessIndex> {

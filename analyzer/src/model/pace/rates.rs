@@ -3,7 +3,8 @@
 use schema::host::DeviceId;
 
 use super::{
-    steps::{StepSeries, TimedSteps, weighted_quantile},
+    quantile::weighted_quantile,
+    steps::{StepSeries, TimedSteps},
     stretches::Progress,
 };
 use crate::model::Model;

@@ -1,6 +1,6 @@
 //! The steps that one writer or one log timed.
 
-use super::stretches::Progress;
+use super::{quantile::weighted_quantile, stretches::Progress};
 use crate::ids::RankIndex;
 
 /// The time from one step's end to that of the next, or of a later one where a log skips some.
@@ -61,23 +61,17 @@ impl StepSeries {
             |item: &TimedSteps| Progress { from_us: item.from_us, to_us: item.to_us, amount: item.count as f64 };
         self.items.iter().map(progress).collect()
     }
+
+    /// For a server, whose speed is that of each answer however seldom it is asked.
+    pub fn progress_while_busy(&self) -> Vec<Progress> {
+        self.items.iter().map(|item| Progress::at_rate(item.from_us, item.to_us, 1e6 / item.step_us.max(1.0))).collect()
+    }
 }
 
 /// Those that go on for at least half as long as the longest. A brief one is a warm-up, a loading bar or a helper.
 pub fn lasting<'a>(series: impl Iterator<Item = &'a StepSeries> + Clone) -> impl Iterator<Item = &'a StepSeries> {
     let longest_us = series.clone().map(StepSeries::covered_us).max().unwrap_or(0);
     series.filter(move |one| one.covered_us() >= longest_us.div_ceil(2).max(1))
-}
-
-/// Of values and their weights. It is by nearest rank, so it is a value that did occur.
-pub fn weighted_quantile(mut weighted: Vec<(f64, f64)>, share: f64) -> Option<f64> {
-    weighted.sort_by(|one, other| one.0.total_cmp(&other.0));
-    let mut left = share * weighted.iter().map(|(_, weight)| weight).sum::<f64>();
-    let reached = weighted.iter().find(|(_, weight)| {
-        left -= weight;
-        left <= 0.0
-    });
-    reached.or(weighted.last()).map(|&(value, _)| value)
 }
 
 #[cfg(test)]

@@ -1,9 +1,14 @@
 //! The stretches in which a job went much slower than it does elsewhere in the window.
 
-use super::steps::weighted_quantile;
+use super::quantile::weighted_quantile;
+use crate::model::incidents::Incident;
 
-/// The rate that a job keeps for the best quarter of its time counts as its usual one.
-const USUAL_SHARE: f64 = 0.75;
+/// The rate that a job keeps for the best seventh of its time counts as its usual one.
+const USUAL_SHARE: f64 = 0.85;
+/// The usual rate lies one deviation above the mean, and a slow one must lie four below.
+const NOISE_FACTOR: f64 = 5.0;
+/// Half the speed is slow however much the steps vary.
+const LEAST_SLOW_SHARE: f64 = 0.5;
 /// A job has stopped if nothing came for this many times its long intervals.
 const STOPPED_AFTER_INTERVALS: f64 = 3.0;
 
@@ -40,8 +45,22 @@ impl Progress {
 pub struct Sensitivity {
     /// Rates are compared over at least this long.
     pub block_us: u64,
-    /// Of the usual rate.
+    /// Of the usual rate. Steps that vary much must be slower still.
     pub slow_share: f64,
+}
+
+impl Sensitivity {
+    /// Neighbouring steps tell the noise, since a pause or a change of pace is only one or two of their differences.
+    fn slow_share_for(self, progress: &[Progress]) -> f64 {
+        let median = |values: Vec<f64>| weighted_quantile(values.into_iter().map(|value| (value, 1.0)).collect(), 0.5);
+        let change = |pair: &[Progress]| {
+            (pair[0].per_s() - pair[1].per_s()).abs() / pair[0].per_s().midpoint(pair[1].per_s()).max(f64::MIN_POSITIVE)
+        };
+        let noise = median(progress.windows(2).map(change).collect()).unwrap_or(0.0);
+        let item_us = median(progress.iter().map(|item| item.length_us() as f64).collect()).unwrap_or(0.0);
+        let block_noise = noise * (item_us / self.block_us as f64).min(1.0).sqrt();
+        self.slow_share.min((1.0 - NOISE_FACTOR * block_noise).max(LEAST_SLOW_SHARE))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +76,10 @@ impl SlowStretch {
     pub fn lost_us(&self) -> u64 {
         ((self.to_us - self.from_us) as f64 * (1.0 - self.speed_share)) as u64
     }
+
+    pub fn incident(&self) -> Incident {
+        Incident { from_us: self.from_us, to_us: self.to_us, lost_us: self.lost_us() }
+    }
 }
 
 /// In time order. `running_at_us` is the window's end, if the job was still alive then.
@@ -66,7 +89,8 @@ pub fn find(progress: &[Progress], sensitivity: Sensitivity, running_at_us: Opti
     let Some(usual_per_s) = weighted_quantile(rates.collect(), USUAL_SHARE).filter(|&per_s| per_s > 0.0) else {
         return Vec::new();
     };
-    let is_slow = |item: &Progress| item.per_s() <= sensitivity.slow_share * usual_per_s;
+    let slow_per_s = sensitivity.slow_share_for(progress) * usual_per_s;
+    let is_slow = |item: &Progress| item.per_s() <= slow_per_s;
     let mut slow: Vec<Progress> = Vec::new();
     for block in blocks.into_iter().filter(|block| is_slow(&Progress::total(block))) {
         slow.extend(block);

@@ -3,13 +3,11 @@
 use schema::host::{DeviceId, printable};
 use serde::Serialize;
 
-use super::{DeviceLoad, Pace, SlowStretch, Source, StepSeries, steps::weighted_quantile};
+use super::{DeviceLoad, Pace, SlowStretch, Source, StepSeries, quantile::weighted_quantile};
 use crate::{
     format::{in_pct, rounded, seconds},
     model::Model,
 };
-
-const MAX_STRETCHES: usize = 100;
 
 #[derive(Clone, Serialize)]
 pub struct PaceSummary {
@@ -103,7 +101,7 @@ impl PaceSummary {
             utilisation_pct: total_pct.map(|total_pct| rounded(total_pct / devices.len() as f64)),
             slow_stretch_count: pace.slow_stretches.len(),
             lost_s: pace.source.map(|_| seconds(lost_us)),
-            slow_stretches: costliest(model, pace.slow_stretches.clone()),
+            slow_stretches: costliest(model, pace),
             ranks: if pace.is_throughput { Vec::new() } else { ranks(model, &pace.series) },
             devices,
             has_log: pace.has_log,
@@ -120,15 +118,14 @@ fn median_value(pace: &Pace) -> Option<f64> {
     weighted_quantile(values, 0.5)
 }
 
-fn costliest(model: &Model, mut stretches: Vec<SlowStretch>) -> Vec<StretchRow> {
-    stretches.sort_by_key(|one| std::cmp::Reverse(one.lost_us()));
+fn costliest(model: &Model, pace: &Pace) -> Vec<StretchRow> {
     let row = |one: &SlowStretch| StretchRow {
         from_s: model.offset_s(one.from_us),
         to_s: model.offset_s(one.to_us),
         speed_pct: in_pct(one.speed_share),
         lost_s: seconds(one.lost_us()),
     };
-    stretches.iter().take(MAX_STRETCHES).map(row).collect()
+    pace.costliest.iter().map(|&stretch| row(&pace.slow_stretches[stretch])).collect()
 }
 
 fn ranks(model: &Model, series: &[StepSeries]) -> Vec<RankPace> {

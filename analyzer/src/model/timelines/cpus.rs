@@ -72,11 +72,18 @@ impl CpuSeriesBuilder {
 
     pub fn add_threads(&mut self, interval: &Interval, columns: Range<usize>, has_waits: bool) {
         let pct = |time_us: Option<u64>| 100.0 * time_us.unwrap_or(0) as f64 / interval.length_us() as f64;
-        let mut waits_pct = vec![0.0; self.cpus.len()];
+        let (mut waits_pct, mut runs_pct) = (vec![0.0; self.cpus.len()], vec![0.0; self.cpus.len()]);
+        for change in &interval.changes {
+            if let Some(series) = change.now.get(Field::LastCpu).and_then(|cpu| self.position(cpu)) {
+                runs_pct[series] += pct(change.run_us);
+            }
+        }
         for change in &interval.changes {
             let Some(series) = change.now.get(Field::LastCpu).and_then(|cpu| self.position(cpu)) else { continue };
             waits_pct[series] += pct(change.wait_us).min(100.0);
-            self.occupants.add(series, columns.clone(), change.now.id, pct_byte(pct(change.run_us)));
+            // Threads that end on one CPU may have run on others, and it has only 100% to give.
+            let run_pct = pct(change.run_us) / f64::max(runs_pct[series] / 100.0, 1.0);
+            self.occupants.add(series, columns.clone(), change.now.id, pct_byte(run_pct));
         }
         for (series, wait_pct) in self.cpus.iter_mut().zip(waits_pct).filter(|_| has_waits) {
             series.wait.keep_peak(columns.clone(), log_byte(wait_pct));

@@ -21,6 +21,10 @@ impl Diff {
         self.sections(SETTING_CHARS).text(self.changes_text())
     }
 
+    pub fn markdown(&self) -> String {
+        self.summary.markdown(&self.text())
+    }
+
     pub fn html(&self) -> Result<String> {
         let bars = |row: &ChangeRow| {
             // Shares have their own scale. Rates of one kind are drawn against the largest.

@@ -11,7 +11,7 @@ use crate::{
     fleet::{Group, Node, RankLoss, Share, Straggler},
     format::{in_pct, or_dash, pct, rounded, seconds},
     model::{pace::PaceSummary, setup},
-    rules::{Rule, Severity},
+    rules::{Outcome, Rule, Severity},
 };
 
 #[derive(Serialize)]
@@ -30,6 +30,7 @@ pub struct NodeRow<'a> {
     pub is_straggler: bool,
     pub lost_pct: Option<f64>,
     pace: &'a PaceSummary,
+    outcome: Outcome,
     pub ranks: Vec<RankRow<'a>>,
     warnings: &'a [String],
 }
@@ -113,6 +114,7 @@ impl<'a> NodeRow<'a> {
             is_straggler: group.stragglers.binary_search_by_key(&position, |straggler| straggler.node).is_ok(),
             lost_pct: node.lost_share().map(in_pct),
             pace: &node.pace,
+            outcome: node.outcome,
             ranks: node.ranks.iter().map(|rank| RankRow::new(node, rank)).collect(),
             warnings: &node.warnings,
         })

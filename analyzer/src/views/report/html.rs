@@ -16,6 +16,8 @@ use crate::{
     },
 };
 
+const RANKS_IN_CHART: usize = 32;
+
 /// A part that is empty is not shown.
 #[derive(Default, Serialize)]
 pub struct Page<'a> {
@@ -61,12 +63,27 @@ pub struct VerdictPanel<'a> {
     /// Each with its severity and its cost in words.
     findings: Vec<(&'a FindingView, &'static str, Option<String>)>,
     scope: Vec<String>,
+    budget_bars: Vec<Strip>,
+    /// Each class of the style, with what it stands for.
+    budget_keys: Vec<(&'static str, String)>,
+    budget: Option<Listing>,
+    differences: Vec<String>,
 }
 
 impl<'a> VerdictPanel<'a> {
     pub fn of(verdict: &'a VerdictView) -> Self {
         let findings = verdict.findings.iter().map(|one| (one, one.severity.label(), one.cost.clone())).collect();
-        Self { headline: &verdict.verdict, severity: verdict.severity, findings, scope: verdict.scope() }
+        let (budget_bars, budget_keys) = verdict.budget.chart(RANKS_IN_CHART);
+        Self {
+            headline: &verdict.verdict,
+            severity: verdict.severity,
+            findings,
+            scope: verdict.scope(),
+            budget_bars,
+            budget_keys,
+            budget: verdict.budget.listing(RANKS_IN_CHART),
+            differences: verdict.budget.differences(),
+        }
     }
 }
 

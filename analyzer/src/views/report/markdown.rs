@@ -1,31 +1,12 @@
-//! The report as Markdown, small enough for the body of an issue.
-//!
-//! All that was recorded goes into code blocks, where nothing becomes a link, a tag or a mention.
+//! The report as Markdown.
 
 use super::{RANKS_IN_TERMINAL, Report};
-use crate::{
-    format::shortened,
-    views::{pace, ranks, topology, waiters},
-};
-
-/// The blocks' shares leave room for the headings and notes around them.
-const FINDINGS_BYTES: usize = 18_000;
-const FINDING_BYTES: usize = 4_000;
-const TOPOLOGY_BYTES: usize = 12_000;
-const OTHER_BLOCK_BYTES: usize = 3_500;
-const SHORT_BLOCK_BYTES: usize = 2_000;
-const SNAPSHOT_BYTES: usize = 54_000;
-const LINE_CHARS: usize = 400;
+use crate::views::{markdown::*, ranks, topology, waiters};
 
 impl Report<'_> {
     /// Always under 60 KB.
     pub fn markdown(&self) -> String {
-        let pace = block(&pace::text(&self.verdict.pace), SHORT_BLOCK_BYTES, "check");
-        let mut text = format!("# {}\n{pace}\n**{}**\n", t!("pinscope report"), self.verdict.verdict);
-        if self.info.simulated {
-            text += &format!("\n{}\n", t!("This host is simulated."));
-        }
-        text += &findings(self.verdict.findings.iter().map(|finding| finding.text()).collect());
+        let opening = self.verdict.markdown(&t!("pinscope report"), self.info.simulated);
 
         let hardware = &self.model.hardware;
         let versions = format!("{}analyzer {}\n", self.info.text(), env!("CARGO_PKG_VERSION"));
@@ -36,9 +17,7 @@ impl Report<'_> {
         } else {
             format!("{}{}", ranks.table, ranks.note.unwrap_or_default())
         };
-        let sections = [
-            (t!("Pace"), pace::tables_text(&self.verdict.pace), SHORT_BLOCK_BYTES, "check"),
-            (t!("What was checked"), self.verdict.scope_text(), OTHER_BLOCK_BYTES, "check"),
+        let more = [
             (t!("Host and versions"), versions, OTHER_BLOCK_BYTES, "info"),
             (t!("Device traces"), self.traces_text(), SHORT_BLOCK_BYTES, "report --format text"),
             (t!("Marks"), self.marks_text(), SHORT_BLOCK_BYTES, "report --format text"),
@@ -47,81 +26,11 @@ impl Report<'_> {
             (t!("Ranks"), ranks, OTHER_BLOCK_BYTES, "report --format text"),
             (t!("Topology"), topology::text(&hardware.machine, &hardware.devices), TOPOLOGY_BYTES, "topology"),
         ];
-        for (title, body, most_bytes, command) in sections.into_iter().filter(|section| !section.1.is_empty()) {
-            text += &format!("\n## {title}\n{}", block(&body, most_bytes, command));
-        }
-        text
+        opening + &sections(more)
     }
 }
 
 /// For a CSV of upstream's collector, which gives only the affinity table.
 pub fn snapshot_markdown(table: &str) -> String {
-    format!("# {}\n{}", t!("pinscope report"), block(table, SNAPSHOT_BYTES, "affinity"))
-}
-
-/// The worst come first, so it is the mildest that are left out.
-fn findings(findings: Vec<String>) -> String {
-    let mut text = String::new();
-    for (shown_count, finding) in findings.iter().enumerate() {
-        let block = block(finding, FINDING_BYTES, "check");
-        if text.len() + block.len() > FINDINGS_BYTES {
-            let note = tn!(
-                findings.len() - shown_count,
-                "{count} more finding is left out; `analyzer check` prints all.",
-                "{count} more findings are left out; `analyzer check` prints all."
-            );
-            return format!("{text}\n{note}\n");
-        }
-        text += &block;
-    }
-    text
-}
-
-/// The lines that fit in `most_bytes` with their fences, and a note of what does not.
-fn block(body: &str, most_bytes: usize, command: &str) -> String {
-    let (mut kept, mut fence_length, mut kept_count) = (String::new(), 3, 0);
-    for line in body.lines().map(|line| shortened(line, LINE_CHARS)) {
-        // Only a run of backticks as long as the fence can end the block.
-        let needed_length = line.split(|c| c != '`').map(|run| run.len() + 1).fold(fence_length, usize::max);
-        if kept.len() + line.len() + 2 * needed_length > most_bytes {
-            break;
-        }
-        (kept, fence_length, kept_count) = (kept + &line + "\n", needed_length, kept_count + 1);
-    }
-    let fence = "`".repeat(fence_length);
-    let note = match body.lines().count() - kept_count {
-        0 => String::new(),
-        count => {
-            let note = tn!(
-                count,
-                "{count} more line is left out; `analyzer {command}` prints all.",
-                "{count} more lines are left out; `analyzer {command}` prints all.",
-                command
-            );
-            format!("\n{note}\n")
-        }
-    };
-    format!("\n{fence}text\n{kept}{fence}\n{note}")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_text_can_end_its_block() {
-        assert_eq!(block("````\n<b>", 100, "check"), "\n`````text\n````\n<b>\n`````\n");
-    }
-
-    #[test]
-    fn the_largest_report_is_under_60_kb_and_says_what_it_left_out() {
-        let flood = format!("{}{}\n", "`".repeat(150), "数".repeat(900)).repeat(500);
-        let text = findings(vec![flood.clone(); 100])
-            + &block(&flood, TOPOLOGY_BYTES, "topology")
-            + &block(&"x\n".repeat(9000), OTHER_BLOCK_BYTES, "info").repeat(5)
-            + &block(&"x\n".repeat(9000), SHORT_BLOCK_BYTES, "info").repeat(4);
-        assert!(text.len() < 58_000, "{}", text.len());
-        assert!(text.contains("more findings are left out") && text.contains("more lines are left out"));
-        assert!(snapshot_markdown(&flood).len() < 60_000);
-    }
+    format!("# {}\n{}", t!("pinscope report"), block(table, ONLY_BLOCK_BYTES, "affinity"))
 }

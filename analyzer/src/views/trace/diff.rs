@@ -107,6 +107,10 @@ impl TraceDiff {
         self.sections().text((!self.changes.is_empty()).then(|| table.to_string()))
     }
 
+    pub fn markdown(&self) -> String {
+        self.summary.markdown(&self.text())
+    }
+
     pub fn html(&self) -> Result<String> {
         let row = |row: &ChangeRow| {
             let full = if row.is_share() { 100.0 } else { row.before.max(row.after).max(f64::MIN_POSITIVE) };

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::{
     format::{in_pct, seconds, wrapped},
     ids::ThreadIndex,
-    model::{Model, evidence::incidents::Incident, trace::duration},
+    model::{Model, incidents::Incident, trace::duration},
     rules::{Basis, Finding, Rule, Severity},
 };
 

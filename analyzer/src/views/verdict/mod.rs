@@ -1,5 +1,6 @@
 //! The verdict: findings, what was skipped, each key thread's time, and mask changes.
 
+mod budget;
 mod events;
 mod finding;
 mod text;
@@ -9,12 +10,12 @@ use language::comma_separated;
 use serde::Serialize;
 
 pub use self::finding::FindingView;
-use self::{events::MaskEvent, times::KeyThread};
+use self::{budget::BudgetView, events::MaskEvent, times::KeyThread};
 use super::info::host_name;
 use crate::{
     analysis::Analysis,
     model::{Model, pace::PaceSummary},
-    rules::{MissingData, Rule, Severity, Verdict},
+    rules::{MissingData, Outcome, Rule, Severity, Verdict},
 };
 
 /// No recording of the host can show these.
@@ -27,8 +28,11 @@ pub struct VerdictView {
     pub pace: PaceSummary,
     /// One line.
     pub verdict: String,
+    pub outcome: Outcome,
     pub severity: Option<Severity>,
     pub findings: Vec<FindingView>,
+    #[serde(flatten)]
+    pub budget: BudgetView,
     skipped: Vec<Skipped>,
     passed: Vec<Rule>,
     not_examined: [&'static str; 3],
@@ -58,10 +62,13 @@ struct Skipped {
 }
 
 impl VerdictView {
-    pub fn new(Analysis { model, evidence, pace, verdict, .. }: &Analysis) -> Self {
+    pub fn new(analysis: &Analysis) -> Self {
+        let Analysis { model, evidence, pace, verdict, .. } = analysis;
         Self {
             pace: PaceSummary::new(model, pace),
             verdict: headline(verdict, model),
+            outcome: verdict.outcome,
+            budget: BudgetView::new(analysis),
             severity: verdict.severity(),
             findings: verdict.findings.iter().map(|finding| FindingView::new(model, finding)).collect(),
             skipped: verdict.skipped.iter().map(|&(rule, missing)| Skipped { rule, missing }).collect(),
@@ -96,14 +103,13 @@ fn headline(verdict: &Verdict, model: &Model) -> String {
     };
     let counts =
         comma_separated([Severity::Critical, Severity::Warning, Severity::Note].into_iter().filter_map(counted));
-    let saw_waits = !verdict.has_skipped(Rule::CriticalThreadWaits);
-    let clean = match () {
-        _ if verdict.severity() > Some(Severity::Note) => return t!("{statement}.", statement = counts),
-        _ if !model.jobs.has_job => t_str!("No job was found to judge"),
-        _ if !saw_waits || model.activity.measured_us == 0 => {
-            t_str!("No problem was found, but waiting for a CPU could not be measured")
-        }
-        _ => t_str!("No problem was found on the host"),
+    let statement = match (verdict.outcome, &verdict.doubt) {
+        _ if !model.jobs.has_job && verdict.severity() <= Some(Severity::Note) => t!("No job was found to judge"),
+        (_, Some(doubt)) if counts.is_empty() => return t!("Inconclusive: {doubt}.", doubt),
+        (_, Some(doubt)) => return t!("Inconclusive, with {counts}: {doubt}.", counts, doubt),
+        (Outcome::Unexplained, _) => t!("The job lost time that no rule explains"),
+        (Outcome::Explained, _) => return t!("{statement}.", statement = counts),
+        _ => t!("No problem was found on the host"),
     };
-    if counts.is_empty() { t!("{statement}.", statement = clean) } else { t!("{clean}; {counts}.", clean, counts) }
+    if counts.is_empty() { t!("{statement}.", statement) } else { t!("{clean}; {counts}.", clean = statement, counts) }
 }

@@ -6,26 +6,51 @@ use super::{VerdictView, events, times};
 use crate::{
     format::wrapped,
     views::{
+        markdown::{self, OTHER_BLOCK_BYTES, SHORT_BLOCK_BYTES},
         pace,
         table::{Listing, RowSubject},
     },
 };
 
 const THREADS_IN_TERMINAL: usize = 12;
+const RANKS_IN_TERMINAL: usize = 8;
 const EVENTS_IN_TERMINAL: usize = 8;
 
 impl VerdictView {
-    /// The pace, the headline and the findings, then the pace's tables.
+    /// The pace, the headline and the findings, then the budget and the pace's tables.
     pub fn findings_text(&self) -> String {
         let findings = self.findings.iter().map(|finding| format!("\n{}", finding.text()));
-        let tables = Some(pace::tables_text(&self.pace)).filter(|tables| !tables.is_empty());
+        let tables =
+            [self.budget_text(), pace::tables_text(&self.pace)].into_iter().filter(|tables| !tables.is_empty());
         let (pace, verdict) = (pace::text(&self.pace), t!("Verdict: {verdict}", verdict = self.verdict));
         format!("{pace}{verdict}\n{}", joined(findings.chain(tables.map(|tables| format!("\n{tables}"))), ""))
+    }
+
+    pub fn budget_text(&self) -> String {
+        self.budget.text(RANKS_IN_TERMINAL)
     }
 
     pub fn text(&self) -> String {
         let listings = self.listings(THREADS_IN_TERMINAL, EVENTS_IN_TERMINAL).map(|listing| format!("\n{listing}"));
         format!("{}{}\n{}", self.findings_text(), joined(listings, ""), self.scope_text())
+    }
+
+    pub fn markdown(&self, title: &str, is_simulated: bool) -> String {
+        let pace = markdown::block(&pace::text(&self.pace), SHORT_BLOCK_BYTES, "check");
+        let simulated = if is_simulated { format!("\n{}\n", t!("This host is simulated.")) } else { String::new() };
+        let findings = markdown::findings(self.findings.iter().map(|finding| finding.text()).collect());
+        let budget = self.budget_text();
+        let sections = markdown::sections([
+            (
+                t!("Where the time went"),
+                budget.split_once('\n').unwrap_or_default().1.to_owned(),
+                SHORT_BLOCK_BYTES,
+                "check",
+            ),
+            (t!("Pace"), pace::tables_text(&self.pace), SHORT_BLOCK_BYTES, "check"),
+            (t!("What was checked"), self.scope_text(), OTHER_BLOCK_BYTES, "check"),
+        ]);
+        format!("# {title}\n{pace}\n**{}**\n{simulated}{findings}{sections}", self.verdict)
     }
 
     pub fn scope_text(&self) -> String {

@@ -1,5 +1,7 @@
-use fixtures::simulated::{ALWAYS, Container, Host, Load, Process, Unseen, UnseenLoad, seconds};
-use fixtures::vendor_tool::Failure;
+use fixtures::{
+    simulated::{ALWAYS, Container, Host, Load, Process, Unseen, UnseenLoad, seconds},
+    vendor_tool::Failure,
+};
 use schema::host::CpuSet;
 
 use crate::{

@@ -77,14 +77,13 @@ export function liveCells(thread) {
 /** @param {Thread} thread @param {boolean} hasDevices */
 function threadRow(thread, hasDevices) {
   const finding = selectedFinding();
-  const part = finding?.victims.includes(thread.tid)
-    ? make("span", "tag victim", t("victim"))
-    : finding?.culprits.includes(thread.tid) && make("span", "tag culprit", t("culprit"));
+  const victim = finding?.victims.includes(thread.tid) && make("span", "tag victim", t("victim"));
+  const culprit = finding?.culprits.includes(thread.tid) && make("span", "tag culprit", t("culprit"));
   const { cells, update } = liveCells(thread);
   const row = make(
     "tr",
     "",
-    make("td", "", make("div", "named", clipped(thread.name), part)),
+    make("td", "", make("div", "named", clipped(thread.name), victim, culprit)),
     make("td", "n", String(thread.tid)),
     make("td", "", thread.role ?? ""),
     hasDevices && make("td", "", deviceLabel(thread.process.device)),

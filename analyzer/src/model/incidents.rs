@@ -1,6 +1,6 @@
 //! Incidents: the stretches of time in which a condition held, each with the time lost in it. Memory is bounded.
 
-use crate::thresholds::{INCIDENT_GAP_US, LASTING_US};
+use crate::thresholds::{ACCOUNTING_SHARE, INCIDENT_GAP_US, LASTING_US};
 
 /// Beyond this many, the mildest are kept only as totals.
 const MAX_INCIDENTS: usize = 32;
@@ -19,6 +19,25 @@ impl Incident {
 
     pub fn overlaps(self, other: Self) -> bool {
         self.from_us < other.to_us && other.from_us < self.to_us
+    }
+
+    pub fn overlap_us(self, other: Self) -> u64 {
+        self.to_us.min(other.to_us).saturating_sub(self.from_us.max(other.from_us))
+    }
+
+    /// The part of its loss that falls into `other`, if it is spread evenly. Either may be dated to an interval only.
+    pub fn lost_within_us(self, other: Self) -> f64 {
+        let reach_us = (INCIDENT_GAP_US / 4).min(self.length_us() / 2);
+        let wider = Self {
+            from_us: other.from_us.saturating_sub(reach_us),
+            to_us: other.to_us.saturating_add(reach_us),
+            ..other
+        };
+        self.lost_us as f64 * self.overlap_us(wider) as f64 / self.length_us().max(1) as f64
+    }
+
+    pub fn is_accounted_for_by(self, lost_us: f64) -> bool {
+        lost_us > 0.0 && lost_us >= ACCOUNTING_SHARE * self.lost_us as f64
     }
 }
 
@@ -104,6 +123,10 @@ impl Incidents {
     pub fn is_lasting(&self, measured_us: u64) -> bool {
         let is_long = |incident: &Incident| incident.length_us() >= LASTING_US;
         self.list.iter().any(is_long) || self.length_us() >= measured_us.div_ceil(2).max(1)
+    }
+
+    pub fn overlap_us(&self, other: Incident) -> u64 {
+        self.list.iter().map(|one| one.overlap_us(other)).sum()
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

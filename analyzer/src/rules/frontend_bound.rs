@@ -1,0 +1,42 @@
+//! One API or tokeniser process is saturated while the ranks idle.
+
+use super::{
+    Finding, Rule,
+    context::Context,
+    wording::{percent, sentence},
+};
+use crate::{
+    ids::ThreadIndex,
+    model::{incidents::Incidents, jobs::Rank},
+};
+
+pub fn judge(cx: &Context) -> Vec<Finding> {
+    let waits = cx.budgets().flat_map(|(rank, budget)| budget.frontends.iter().map(move |wait| (rank, wait)));
+    waits.filter_map(|(rank, (&frontend, incidents))| finding(cx, rank, frontend, incidents)).collect()
+}
+
+fn finding(cx: &Context, rank: &Rank, frontend: ThreadIndex, incidents: &Incidents) -> Option<Finding> {
+    // It only looks saturated if it spends that time waiting for a CPU.
+    if !cx.is_lasting(incidents)
+        || cx.problems().any(|cause| cause.has_victim(frontend) && cause.accounts_for(incidents))
+    {
+        return None;
+    }
+    let process = cx.process_of(frontend);
+    let summary = t!(
+        "{name} waited for its frontend {share} of the time, {when}, while {frontend} was saturated.",
+        name = cx.rank_name(rank),
+        share = percent(incidents.share()),
+        when = cx.when(incidents),
+        frontend = cx.process_name(process)
+    );
+    let remedy = t!(
+        "{frontend} is the limit, and more cores will not help it. Run several such processes, or take work off it; \
+         `py-spy top --pid {pid}` shows which.",
+        frontend = cx.process_name(process),
+        pid = cx.process(process).pid
+    );
+    let finding = Finding::measured(Rule::FrontendBound, cx.severity(incidents)?, sentence(summary));
+    let finding = finding.with_loss(cx.process(rank.process).threads[0], incidents).with_culprits([frontend]);
+    Some(finding.with_evidence(cx.device_busy(rank, incidents)).with_remedy(remedy))
+}

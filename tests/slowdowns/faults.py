@@ -1,0 +1,182 @@
+"""The faults, and the healthy conditions that may be taken for one."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from job import Job
+
+CPUS = sorted(os.sched_getaffinity(0))[:2]
+Planted = contextlib.AbstractContextManager[object]
+
+
+@dataclass(frozen=True)
+class Kind:
+    shapes: tuple[str, ...]
+    # The least and the most strength, in the fault's own unit.
+    strengths: tuple[float, float]
+    plant: Callable[[Job, float, int], Planted]
+    # The rules that name its cause. None does for a healthy condition, or where only a profiler could.
+    rules: tuple[str, ...] = ()
+    # Holds from before the job's usual speed is measured.
+    prepare: Callable[[Job, float, int], Planted] = lambda *_: contextlib.nullcontext()
+    is_healthy: bool = False
+
+
+def in_job(kind: str) -> Callable[[Job, float, int], Planted]:
+    @contextlib.contextmanager
+    def plant(job: Job, strength: float, victim: int) -> Iterator[None]:
+        job.order(kind, strength, victim)
+        try:
+            yield
+        finally:
+            job.order(None, 0, None)
+
+    return plant
+
+
+@contextlib.contextmanager
+def hogs(count: int, cpus: list[int], nice: int = 0, own_sessions: bool = False) -> Iterator[None]:
+    command = ["nice", "-n", str(nice), "taskset", "-c", ",".join(map(str, cpus)), "sha256sum", "/dev/zero"]
+    processes = [subprocess.Popen(command, start_new_session=own_sessions) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@contextlib.contextmanager
+def pinned(pids: list[int], cpu: int) -> Iterator[None]:
+    def bind(cpus: list[int]) -> None:
+        for task in (task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(task.name), cpus)
+
+    bind([cpu])
+    try:
+        yield
+    finally:
+        bind(CPUS)
+
+
+def pin_victim(job: Job, _strength: float, victim: int) -> Planted:
+    return pinned([job.rank_pid(victim)], CPUS[0])
+
+
+@contextlib.contextmanager
+def limited(job: Job, controller: str, v1: tuple[str, int], v2: tuple[str, str]) -> Iterator[None]:
+    """Moves the job into a new cgroup below its own, with one limit."""
+    memberships = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    paths = {name: path for _, names, path in memberships for name in names.split(",")}
+    parent = Path(f"/sys/fs/cgroup/{controller}{paths[controller]}" if controller in paths else f"/sys/fs/cgroup{paths['']}")
+    group = parent / f"pinscope-slowdown-{os.getpid()}"
+    group.mkdir()
+    try:
+        name, value = v1 if controller in paths else v2
+        (group / name).write_text(str(value))
+        for pid in job.pids():
+            (group / "cgroup.procs").write_text(str(pid))
+        yield
+    finally:
+        for member in (group / "cgroup.procs").read_text().split():
+            (parent / "cgroup.procs").write_text(member)
+        group.rmdir()
+
+
+def quota(job: Job, cpus: float, _victim: int) -> Planted:
+    quota_us = int(100_000 * cpus)
+    return limited(job, "cpu", ("cpu.cfs_quota_us", quota_us), ("cpu.max", f"{quota_us} 100000"))
+
+
+@contextlib.contextmanager
+def memory_limit(job: Job, pages: float, victim: int) -> Iterator[None]:
+    limit_bytes = 48 << 20
+    with (job.folder / "table").open("rb") as table:
+        os.posix_fadvise(table.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    limit = limited(job, "memory", ("memory.limit_in_bytes", limit_bytes), ("memory.high", str(limit_bytes)))
+    with limit, in_job("memory-limit")(job, pages, victim):
+        yield
+
+
+@contextlib.contextmanager
+def stops(job: Job, stopped_s: float, victim: int) -> Iterator[None]:
+    pid, has_ended = job.rank_pid(victim), threading.Event()
+
+    def pulse() -> None:
+        while not has_ended.is_set():
+            os.kill(pid, signal.SIGSTOP)
+            has_ended.wait(stopped_s)
+            os.kill(pid, signal.SIGCONT)
+            has_ended.wait(0.6)
+
+    thread = threading.Thread(target=pulse)
+    thread.start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        thread.join()
+
+
+def clients(count: int, pause_s: float) -> Callable[[Job, float, int], Planted]:
+    @contextlib.contextmanager
+    def prepare(job: Job, strength: float, _victim: int) -> Iterator[None]:
+        job.client_count, job.pause_s = count, pause_s * strength
+        try:
+            yield
+        finally:
+            job.client_count, job.pause_s = 1, 0.0
+
+    return prepare
+
+
+def nothing(*_: object) -> Planted:
+    return contextlib.nullcontext()
+
+
+def pin_job(job: Job, *_: object) -> Planted:
+    return pinned(job.pids(), CPUS[0])
+
+
+WITH_DEVICE = ("train", "train-spinning", "torchrun")
+COMPUTING = ("train-spinning", "train-cpu")
+WAITS = ("critical-thread-waits",)
+
+KINDS = {
+    "pinned neighbour": Kind(COMPUTING, (1, 4), lambda _, count, __: hogs(round(count), CPUS[:1]), WAITS, pin_victim),
+    "niced neighbour in its own session": Kind(
+        COMPUTING, (1, 3), lambda _, count, __: hogs(round(count), CPUS[:1], 19, True), WAITS, pin_victim
+    ),
+    "crowded host": Kind((*COMPUTING, "torchrun"), (4, 12), lambda _, count, __: hogs(round(count), CPUS), WAITS),
+    "neighbours of a server": Kind(("server-cpu",), (4, 12), lambda _, count, __: hogs(round(count), CPUS), WAITS),
+    "quota": Kind(COMPUTING, (0.2, 0.8), quota, ("cgroup-throttled",)),
+    "large pool": Kind(("train-cpu",), (6, 32), in_job("large-pool"), ("pool-oversubscribed",)),
+    "busy loader": Kind((*WITH_DEVICE, "train-cpu"), (1.3, 6), in_job("busy-loader"), ("loader-bound",)),
+    "remote loader": Kind((*WITH_DEVICE, "train-cpu"), (1.3, 6), in_job("remote-loader"), ("loader-bound",)),
+    "hot main thread": Kind(WITH_DEVICE, (0.25, 3), in_job("hot-main"), ("host-bound",)),
+    "slow tokeniser": Kind(
+        ("server", "server-spinning"), (1.5, 6), in_job("slow-tokeniser"), ("frontend-bound",), clients(3, 0)
+    ),
+    "memory limit": Kind(("train",), (3, 30), memory_limit, ("memory-stall",)),
+    "stopped by signals": Kind((*WITH_DEVICE, "train-cpu"), (0.4, 2.5), stops, ("dispatch-blocked",)),
+    "pauses in the job's code": Kind((*WITH_DEVICE, "train-cpu"), (0.3, 2), in_job("pauses")),
+    "quiet host": Kind(("train", "train-cpu", "torchrun"), (1, 1), nothing, is_healthy=True),
+    "spinning rank": Kind(("train-spinning",), (1, 1), nothing, is_healthy=True),
+    "neighbours on the other CPU": Kind(
+        ("train",), (1, 4), lambda _, count, __: hogs(round(count), CPUS[1:]), (), pin_job, is_healthy=True
+    ),
+    "niced neighbours everywhere": Kind(
+        ("train", "torchrun"), (1, 3), lambda _, count, __: hogs(round(count), CPUS, 19), is_healthy=True
+    ),
+    "idle server": Kind(("server", "server-spinning", "server-cpu"), (1, 1), nothing, (), clients(0, 0), True),
+    "server with few requests": Kind(
+        ("server", "server-spinning", "server-cpu"), (0.2, 1), nothing, (), clients(1, 1), True
+    ),
+}
