@@ -46,7 +46,7 @@ def draw(rng: random.Random, number: int, kind: str) -> Run:
     from_s = rng.uniform(0.5, LENGTH_S - length_s)
     if rng.random() < THROUGHOUT_SHARE:
         from_s, length_s = 0, LENGTH_S
-    victim, strength = rng.randrange(2 if shape == "torchrun" else 1), math.exp(rng.uniform(*map(math.log, (least, most))))
+    victim, strength = rng.randrange(2 if shape.startswith("torchrun") else 1), math.exp(rng.uniform(*map(math.log, (least, most))))
     source = "marks" if shape.startswith("server") else rng.choice(["marks", "log"])
     return Run(number, kind, shape, victim, strength, from_s, from_s + length_s, source)
 
@@ -121,7 +121,7 @@ def judge(programs: Path, folder: Path) -> bool:
         totals.append([sum(counts[column] for counts in table.values()) for column in range(width)])
         print(f"| {heading} |\n|-{'|-:' * width}|")
         for name, counts in [*((name, table[name]) for name in KINDS if name in table), ("all", totals[-1])]:
-            print(f"| {name.capitalize()} | {' | '.join(map(str, counts))} |")
+            print(f"| {name[0].upper()}{name[1:]} | {' | '.join(map(str, counts))} |")
         print()
     print(f"{mild_count} more faults slowed their job by under 10%, and are not counted.")
     (runs, not_clean, named), (healthy_runs, warned) = totals
@@ -133,15 +133,16 @@ def main() -> int:
     parser.add_argument("programs", type=Path, help="the folder of recorder, analyzer and simulate-host")
     parser.add_argument("folder", type=Path, help="for the bundles; those already there are judged too")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=117, help="how many; the kinds take turns")
+    parser.add_argument("--faults", type=int, default=120, help="how many; the kinds take turns")
     parser.add_argument("--healthy", type=int, default=54)
+    parser.add_argument("--only", action="append", choices=KINDS, metavar="KIND")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, CPUS)
     rng, folder = random.Random(arguments.seed), arguments.folder.resolve()
     folder.mkdir(exist_ok=True)
     kinds: list[str] = []
     for is_healthy, count in [(False, arguments.faults), (True, arguments.healthy)]:
-        names = [name for name, kind in KINDS.items() if kind.is_healthy == is_healthy]
+        names = [name for name, kind in KINDS.items() if kind.is_healthy == is_healthy and name in (arguments.only or KINDS)]
         kinds.extend(itertools.islice(itertools.cycle(rng.sample(names, len(names))), count))
     rng.shuffle(kinds)
     first = len(list(folder.glob("*.json")))

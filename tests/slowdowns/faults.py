@@ -66,42 +66,58 @@ def pinned(pids: list[int], cpu: int) -> Iterator[None]:
         bind(CPUS)
 
 
-def pin_victim(job: Job, _strength: float, victim: int) -> Planted:
-    return pinned([job.rank_pid(victim)], CPUS[0])
+@contextlib.contextmanager
+def pin_victim(job: Job, _strength: float, victim: int) -> Iterator[None]:
+    with pinned(job.pids(), CPUS[1]), pinned([job.rank_pid(victim)], CPUS[0]):
+        yield
+
+
+def cgroup(controller: str) -> Path:
+    """A new one for the job, below our own."""
+    memberships = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    paths = {name: path for _, names, path in memberships for name in names.split(",")}
+    own = f"{controller}{paths[controller]}" if controller in paths else f".{paths['']}"
+    return Path("/sys/fs/cgroup", own, f"pinscope-slowdown-{os.getpid()}")
+
+
+def in_cgroup(controller: str) -> Callable[[Job, float, int], Planted]:
+    @contextlib.contextmanager
+    def prepare(job: Job, *_: object) -> Iterator[None]:
+        group = cgroup(controller)
+        group.mkdir()
+        try:
+            for pid in job.pids():
+                (group / "cgroup.procs").write_text(str(pid))
+            yield
+        finally:
+            for member in (group / "cgroup.procs").read_text().split():
+                (group.parent / "cgroup.procs").write_text(member)
+            group.rmdir()
+
+    return prepare
 
 
 @contextlib.contextmanager
-def limited(job: Job, controller: str, v1: tuple[str, int], v2: tuple[str, str]) -> Iterator[None]:
-    """Moves the job into a new cgroup below its own, with one limit."""
-    memberships = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
-    paths = {name: path for _, names, path in memberships for name in names.split(",")}
-    parent = Path(f"/sys/fs/cgroup/{controller}{paths[controller]}" if controller in paths else f"/sys/fs/cgroup{paths['']}")
-    group = parent / f"pinscope-slowdown-{os.getpid()}"
-    group.mkdir()
+def limit(controller: str, v1_name: str, v2_name: str, value: int) -> Iterator[None]:
+    is_v1 = (cgroup(controller) / v1_name).exists()
+    path = cgroup(controller) / (v1_name if is_v1 else v2_name)
+    path.write_text(str(value))
     try:
-        name, value = v1 if controller in paths else v2
-        (group / name).write_text(str(value))
-        for pid in job.pids():
-            (group / "cgroup.procs").write_text(str(pid))
         yield
     finally:
-        for member in (group / "cgroup.procs").read_text().split():
-            (parent / "cgroup.procs").write_text(member)
-        group.rmdir()
+        path.write_text("-1" if is_v1 else "max")
 
 
-def quota(job: Job, cpus: float, _victim: int) -> Planted:
-    quota_us = int(100_000 * cpus)
-    return limited(job, "cpu", ("cpu.cfs_quota_us", quota_us), ("cpu.max", f"{quota_us} 100000"))
+def quota(_job: Job, cpus: float, _victim: int) -> Planted:
+    return limit("cpu", "cpu.cfs_quota_us", "cpu.max", int(100_000 * cpus))
 
 
 @contextlib.contextmanager
 def memory_limit(job: Job, pages: float, victim: int) -> Iterator[None]:
-    limit_bytes = 48 << 20
+    """The rank reads so many pages in each step, of a table that its cgroup cannot hold."""
     with (job.folder / "table").open("rb") as table:
         os.posix_fadvise(table.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    limit = limited(job, "memory", ("memory.limit_in_bytes", limit_bytes), ("memory.high", str(limit_bytes)))
-    with limit, in_job("memory-limit")(job, pages, victim):
+    with limit("memory", "memory.limit_in_bytes", "memory.high", 48 << 20), in_job("memory-limit")(job, pages, victim):
         yield
 
 
@@ -146,7 +162,7 @@ def pin_job(job: Job, *_: object) -> Planted:
 
 
 WITH_DEVICE = ("train", "train-spinning", "torchrun")
-COMPUTING = ("train-spinning", "train-cpu")
+COMPUTING = ("train-spinning", "train-cpu", "torchrun-cpu")
 WAITS = ("critical-thread-waits",)
 
 KINDS = {
@@ -154,9 +170,11 @@ KINDS = {
     "niced neighbour in its own session": Kind(
         COMPUTING, (1, 3), lambda _, count, __: hogs(round(count), CPUS[:1], 19, True), WAITS, pin_victim
     ),
-    "crowded host": Kind((*COMPUTING, "torchrun"), (4, 12), lambda _, count, __: hogs(round(count), CPUS), WAITS),
+    "crowded host": Kind(COMPUTING, (4, 12), lambda _, count, __: hogs(round(count), CPUS), WAITS),
     "neighbours of a server": Kind(("server-cpu",), (4, 12), lambda _, count, __: hogs(round(count), CPUS), WAITS),
-    "quota": Kind(COMPUTING, (0.2, 0.8), quota, ("cgroup-throttled",)),
+    "quota": Kind(COMPUTING, (0.15, 0.7), quota, ("cgroup-throttled",), in_cgroup("cpu")),
+    "ranks on one CPU": Kind(("torchrun-cpu",), (1, 1), pin_job, ("ranks-overlap", "mask-collapsed")),
+    "loader on the rank's CPU": Kind(("train-cpu",), (0.2, 0.4), pin_job, ("io-shares-compute",), in_job("busy-loader")),
     "large pool": Kind(("train-cpu",), (6, 32), in_job("large-pool"), ("pool-oversubscribed",)),
     "busy loader": Kind((*WITH_DEVICE, "train-cpu"), (1.3, 6), in_job("busy-loader"), ("loader-bound",)),
     "remote loader": Kind((*WITH_DEVICE, "train-cpu"), (1.3, 6), in_job("remote-loader"), ("loader-bound",)),
@@ -164,7 +182,7 @@ KINDS = {
     "slow tokeniser": Kind(
         ("server", "server-spinning"), (1.5, 6), in_job("slow-tokeniser"), ("frontend-bound",), clients(3, 0)
     ),
-    "memory limit": Kind(("train",), (3, 30), memory_limit, ("memory-stall",)),
+    "memory limit": Kind(("train",), (10, 80), memory_limit, ("memory-stall",), in_cgroup("memory")),
     "stopped by signals": Kind((*WITH_DEVICE, "train-cpu"), (0.4, 2.5), stops, ("dispatch-blocked",)),
     "pauses in the job's code": Kind((*WITH_DEVICE, "train-cpu"), (0.3, 2), in_job("pauses")),
     "quiet host": Kind(("train", "train-cpu", "torchrun"), (1, 1), nothing, is_healthy=True),

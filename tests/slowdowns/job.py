@@ -18,12 +18,13 @@ TABLE_BYTES = 256 << 20
 # A vendor tool's utilisation is of about this long.
 READING_S = 0.5
 
+TORCHRUN = ["torchrun", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
 SHAPES = {
     "train": ["python", "train.py", "sleep"],
     "train-spinning": ["python", "train.py", "spin"],
     "train-cpu": ["python", "train.py", "cpu"],
-    "torchrun": ["torchrun", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    + ["--local-addr=127.0.0.1", "train.py", "sleep"],
+        "torchrun": [*TORCHRUN, "train.py", "sleep"],
+    "torchrun-cpu": [*TORCHRUN, "train.py", "cpu"],
     "server": ["python", "serve.py", "sleep"],
     "server-spinning": ["python", "serve.py", "spin"],
     "server-cpu": ["python", "serve.py", "cpu"],
@@ -94,7 +95,7 @@ class Job:
         if client >= self.client_count:
             time.sleep(0.1)
             return
-        start_s, port = time.time(), (self.folder / "port").read_text().split()[0]
+        start_s, port = time.time(), (self.folder / "port").read_text().strip()
         try:
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/").close()
         except OSError:
@@ -130,7 +131,7 @@ class Job:
         return pids
 
     def rank_pid(self, rank: int) -> int:
-        return int(last_rows(self.folder / f"device{rank}", 4096)[-1][0]) if self.has_device else self.process.pid
+        return int((self.folder / f"pid{rank}").read_text())
 
     def mean_step_s(self, from_s: float, to_s: float) -> float | None:
         """By the job's own clock, of the steps or requests that ended in this time."""

@@ -56,7 +56,7 @@ def main() -> None:
             pass
 
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    orders.append("port", f"{server.server_port} {os.getpid()}")
+    orders.append("port", str(server.server_port))
     server.serve_forever()
 
 

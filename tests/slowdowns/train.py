@@ -40,6 +40,7 @@ def misbehave(step: int, table: mmap.mmap) -> None:
 
 
 def main() -> None:
+    orders.append(f"pid{RANK}", str(os.getpid()))
     torch.set_num_threads(1)
     width = 1024 if sys.argv[1] == "cpu" else 32
     layers = [torch.nn.Linear(64, width), torch.nn.ReLU(), torch.nn.Linear(width, width), torch.nn.Linear(width, 1)]

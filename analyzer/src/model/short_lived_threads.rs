@@ -13,7 +13,7 @@ use crate::{
     thresholds::{BUSY_SHARE, SHORT_LIFE_US},
 };
 
-/// Fewer may be the helpers of a program's start.
+/// Fewer may be the helpers of a program's start, unless much of its time was in threads that no sample met.
 const LEAST_THREADS: usize = 3;
 
 pub fn pools(
@@ -43,7 +43,7 @@ pub fn pools(
         let (members, others): (Vec<&ThreadTotals>, Vec<_>) = own.partition(|totals| is_short_lived(totals));
         // Threads that end together, as all do when their process exits, have not come and gone.
         let has_turnover = |member: &&&ThreadTotals| member.is_born && member.last_us < main.last_us;
-        if members.iter().filter(has_turnover).count() >= LEAST_THREADS {
+        if let turnover_count @ 1.. = members.iter().filter(has_turnover).count() {
             let others_run_us: f64 = others.iter().map(|totals| totals.run_us.unwrap_or(0) as f64).sum();
             let sum_us = |of: fn(&ThreadTotals) -> Option<u64>| {
                 members.iter().filter_map(|totals| of(totals)).map(|time_us| time_us as f64).sum::<f64>()
@@ -56,7 +56,7 @@ pub fn pools(
                 mean_wait_us: sum_us(|totals| totals.wait_us) / members.len() as f64,
                 process_cpu_us: Vec::new(),
             };
-            pools.push((pool, others_run_us / main.observed_us.max(1) as f64, main.observed_us));
+            pools.push((pool, others_run_us / main.observed_us.max(1) as f64, main.observed_us, turnover_count));
         }
     }
     if !pools.is_empty() {
@@ -77,11 +77,12 @@ pub fn pools(
             Ok::<_, Error>(())
         })?;
     }
-    pools.retain(|(pool, others_share, observed_us)| {
+    pools.retain(|(pool, others_share, observed_us, turnover_count)| {
         let (cpu_us, length_us) = (pool.process_cpu_us.iter())
             .fold((0.0, 0.0), |(cpu, length), &(from, to, cpu_us)| (cpu + cpu_us as f64, length + (to - from) as f64));
         let seen_share = pool.mean_run_us * pool.members.len() as f64 / (*observed_us).max(1) as f64;
-        seen_share.max(cpu_us / f64::max(length_us, 1.0) - others_share) >= BUSY_SHARE
+        let share = seen_share.max(cpu_us / f64::max(length_us, 1.0) - others_share);
+        share - if *turnover_count >= LEAST_THREADS { 0.0 } else { seen_share } >= BUSY_SHARE
     });
     pools.sort_by_key(|(pool, ..)| pool.process);
     Ok(pools.into_iter().map(|(pool, ..)| pool).collect())

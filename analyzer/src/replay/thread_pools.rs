@@ -1,13 +1,15 @@
 //! Replays a process's short-lived threads as one thread that lives as long as the process.
 //!
 //! A sample sees only those that live at that moment. The run time of all is the process's less that of its other
-//! threads. Their wait is an estimate: that run time, times the ratio of wait to run among those lately seen.
+//! threads. Their wait is an estimate: that run time, times the ratio of wait to run among those lately seen or among
+//! busy threads on their CPUs. The process's own threads bound that ratio, since the kernel may favour it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use schema::bundle::{Field, TaskId, Thread};
 
 use super::thread_changes::{Interval, ThreadChange};
+use crate::thresholds::BUSY_SHARE;
 
 /// What each interval leaves of the weight of the threads that were seen before it.
 const DECAY: f64 = 0.8;
@@ -70,7 +72,17 @@ impl<'a> Pooler<'a> {
             let length_us = raw.length_us() as f64;
             let process_us = pool.process_share_at(raw.start_us.midpoint(raw.end_us)) * length_us;
             let run_us = (process_us - run_of(&others)).max(run_of(&seen));
-            let wait_us = run_us * *seen_wait_us / seen_run_us.max(1.0);
+            let is_rival = |one: &&ThreadChange| {
+                one.now.pid != pool.process.tid
+                    && one.run_us.unwrap_or(0).saturating_add(one.wait_us.unwrap_or(0)) as f64 >= BUSY_SHARE * length_us
+                    && !one.now.allowed.intersection(&pool.first.allowed).is_empty()
+            };
+            let seen_ratio = *seen_wait_us / seen_run_us.max(1.0);
+            let ratio = match wait_ratio(seen.iter().chain(&others).copied()) {
+                Some(own) => own.min(seen_ratio.max(wait_ratio(raw.changes.iter().filter(is_rival)).unwrap_or(0.0))),
+                None => seen_ratio,
+            };
+            let wait_us = run_us * ratio;
             // Where several ran at once, the pool is an average one.
             let scale = (length_us / (run_us + wait_us).max(1.0)).min(1.0);
 
@@ -92,4 +104,11 @@ impl<'a> Pooler<'a> {
         self.interval = Interval { changes, exited, ..*raw };
         (&self.interval, &self.live)
     }
+}
+
+/// Of wait to run. `None` if none of them ran.
+fn wait_ratio<'a>(changes: impl Iterator<Item = &'a ThreadChange>) -> Option<f64> {
+    let times = changes.map(|one| (one.run_us.unwrap_or(0) as f64, one.wait_us.unwrap_or(0) as f64));
+    let (run_us, wait_us) = times.fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+    (run_us > 0.0).then(|| wait_us / run_us)
 }

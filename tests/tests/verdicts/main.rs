@@ -2,6 +2,7 @@
 
 mod aligned;
 mod attribution;
+mod budget;
 mod cases;
 mod chinese;
 mod command;
@@ -14,9 +15,11 @@ mod host_state;
 mod marks;
 mod missing_data;
 mod neighbours;
+mod outcome;
 mod pace;
 mod page;
 mod page_plan;
 mod plant;
+mod starved;
 mod storage;
 mod virtual_time;

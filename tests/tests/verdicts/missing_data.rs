@@ -78,3 +78,16 @@ fn one_sample_shows_no_rates() {
         verdict.assert_skipped(rule);
     }
 }
+
+#[test]
+fn a_quota_that_could_not_be_read_is_not_passed() {
+    let scene = tests::harness::Scene::new();
+    let passes = || {
+        scene.ok("recorder -f -o b.pinscope --root root --count 8 -i 300ms");
+        items(&scene.json("check")["passed"]).contains(&"cgroup-throttled".into())
+    };
+    scene.ok("simulate-host a2 root");
+    assert!(passes());
+    scene.ok("rm root/sys/fs/cgroup/cpu,cpuacct/docker/*/cpu.stat");
+    assert!(!passes());
+}

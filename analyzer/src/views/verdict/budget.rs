@@ -130,13 +130,20 @@ impl BudgetView {
         let unknown = Part::VARIANTS.iter().filter(|part| !worst.parts.contains_key(part));
         let unknown = enumerated(unknown.map(|part| part.label()));
         let notes = [
-            Some(t!("* is inferred from what else happened while the rank slept. The rest is measured.")),
+            parts
+                .iter()
+                .any(|part| !part.is_measured())
+                .then(|| t!("* is inferred from what else happened while the rank slept. The rest is measured.")),
             (!unknown.is_empty()).then(|| t!("Not measured: {parts}.", parts = unknown)),
             (self.budget.len() > most_ranks).then(|| {
                 t!("{count} more are in `analyzer check --format json`.", count = self.budget.len() - most_ranks)
             }),
         ];
-        Some(Listing::new(t!("Where the time went"), table, Some(language::sentences(notes.into_iter().flatten()))))
+        Some(Listing::new(
+            t!("Where the time went"),
+            table,
+            Some(language::sentences(notes.into_iter().flatten())).filter(|note| !note.is_empty()),
+        ))
     }
 
     /// One line for each of the costliest stretches in which anything differed.
