@@ -110,6 +110,8 @@ pub const STORM_CPU_SHARE: f64 = 0.15;
 pub const SATURATED_SHARE: f64 = 0.9;
 /// A stage that limits a pipeline still pauses for its queue's locks.
 pub const NEARLY_SATURATED_SHARE: f64 = 0.85;
+/// A loader or a frontend that is queued for this much of its time is slow for that reason.
+pub const SHORT_OF_CPU_SHARE: f64 = 0.25;
 /// Of the time, or of the device's idle time, that a thread must run for its work to be the limit.
 pub const HOST_BOUND_SHARE: f64 = 0.75;
 /// Well-fed training keeps a device 85% busy or more, and a mean of a few readings is off by some points.

@@ -46,15 +46,32 @@ def draw(rng: random.Random, number: int, kind: str) -> Run:
     from_s = rng.uniform(0.5, LENGTH_S - length_s)
     if rng.random() < THROUGHOUT_SHARE:
         from_s, length_s = 0, LENGTH_S
-    victim, strength = rng.randrange(2 if shape.startswith("torchrun") else 1), math.exp(rng.uniform(*map(math.log, (least, most))))
+    victim, strength = (
+        rng.randrange(2 if shape.startswith("torchrun") else 1),
+        math.exp(rng.uniform(*map(math.log, (least, most)))),
+    )
     source = "marks" if shape.startswith("server") else rng.choice(["marks", "log"])
     return Run(number, kind, shape, victim, strength, from_s, from_s + length_s, source)
 
 
 def record(run: Run, job: Job, programs: Path, bundle: Path) -> None:
     kind = KINDS[run.kind]
-    steps = ["--marks", "marks"] if run.source == "marks" else ["--step-log", "train.log", "--step-match", r"step (?<step>\d+)"]
-    command = [str(programs / "recorder"), "-f", "-o", str(bundle), "-d", f"{LENGTH_S}s", "--pid", str(job.process.pid), *steps]
+    steps = (
+        ["--marks", "marks"]
+        if run.source == "marks"
+        else ["--step-log", "train.log", "--step-match", r"step (?<step>\d+)"]
+    )
+    command = [
+        str(programs / "recorder"),
+        "-f",
+        "-o",
+        str(bundle),
+        "-d",
+        f"{LENGTH_S}s",
+        "--pid",
+        str(job.process.pid),
+        *steps,
+    ]
     path = os.pathsep.join([str(job.folder / "host/bin"), os.environ["PATH"]])
 
     def start() -> subprocess.Popen[bytes]:
@@ -117,7 +134,10 @@ def judge(programs: Path, folder: Path) -> bool:
         if not is_right:
             print(f"{run}: {check['outcome']}, {rules}", file=sys.stderr)
     totals = []
-    for heading, table, width in [("Fault | Runs | Not clean | Cause first", slowed, 3), ("Healthy | Runs | With a warning", healthy, 2)]:
+    for heading, table, width in [
+        ("Fault | Runs | Not clean | Cause first", slowed, 3),
+        ("Healthy | Runs | With a warning", healthy, 2),
+    ]:
         totals.append([sum(counts[column] for counts in table.values()) for column in range(width)])
         print(f"| {heading} |\n|-{'|-:' * width}|")
         for name, counts in [*((name, table[name]) for name in KINDS if name in table), ("all", totals[-1])]:
@@ -142,11 +162,15 @@ def main() -> int:
     folder.mkdir(exist_ok=True)
     kinds: list[str] = []
     for is_healthy, count in [(False, arguments.faults), (True, arguments.healthy)]:
-        names = [name for name, kind in KINDS.items() if kind.is_healthy == is_healthy and name in (arguments.only or KINDS)]
+        names = [
+            name for name, kind in KINDS.items() if kind.is_healthy == is_healthy and name in (arguments.only or KINDS)
+        ]
         kinds.extend(itertools.islice(itertools.cycle(rng.sample(names, len(names))), count))
     rng.shuffle(kinds)
     first = len(list(folder.glob("*.json")))
-    record_all([draw(rng, number, kind) for number, kind in enumerate(kinds, first)], arguments.programs.resolve(), folder)
+    record_all(
+        [draw(rng, number, kind) for number, kind in enumerate(kinds, first)], arguments.programs.resolve(), folder
+    )
     return 0 if judge(arguments.programs.resolve(), folder) else 1
 
 

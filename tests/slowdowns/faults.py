@@ -174,7 +174,9 @@ KINDS = {
     "neighbours of a server": Kind(("server-cpu",), (4, 12), lambda _, count, __: hogs(round(count), CPUS), WAITS),
     "quota": Kind(COMPUTING, (0.15, 0.7), quota, ("cgroup-throttled",), in_cgroup("cpu")),
     "ranks on one CPU": Kind(("torchrun-cpu",), (1, 1), pin_job, ("ranks-overlap", "mask-collapsed")),
-    "loader on the rank's CPU": Kind(("train-cpu",), (0.2, 0.4), pin_job, ("io-shares-compute",), in_job("busy-loader")),
+    "loader on the rank's CPU": Kind(
+        ("train-cpu",), (0.2, 0.4), pin_job, ("io-shares-compute",), in_job("busy-loader")
+    ),
     "large pool": Kind(("train-cpu",), (6, 32), in_job("large-pool"), ("pool-oversubscribed",)),
     "busy loader": Kind((*WITH_DEVICE, "train-cpu"), (1.3, 6), in_job("busy-loader"), ("loader-bound",)),
     "remote loader": Kind((*WITH_DEVICE, "train-cpu"), (1.3, 6), in_job("remote-loader"), ("loader-bound",)),

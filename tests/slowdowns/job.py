@@ -1,5 +1,6 @@
 """Starts a job, and plays what lies around it: its store, its clients, and its simulated devices' vendor tool."""
 
+import contextlib
 import json
 import os
 import signal
@@ -18,12 +19,18 @@ TABLE_BYTES = 256 << 20
 # A vendor tool's utilisation is of about this long.
 READING_S = 0.5
 
-TORCHRUN = ["torchrun", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+TORCHRUN = [
+    "torchrun",
+    "--nproc-per-node=2",
+    "--rdzv-backend=c10d",
+    "--rdzv-endpoint=127.0.0.1:0",
+    "--local-addr=127.0.0.1",
+]
 SHAPES = {
     "train": ["python", "train.py", "sleep"],
     "train-spinning": ["python", "train.py", "spin"],
     "train-cpu": ["python", "train.py", "cpu"],
-        "torchrun": [*TORCHRUN, "train.py", "sleep"],
+    "torchrun": [*TORCHRUN, "train.py", "sleep"],
     "torchrun-cpu": [*TORCHRUN, "train.py", "cpu"],
     "server": ["python", "serve.py", "sleep"],
     "server-spinning": ["python", "serve.py", "spin"],
@@ -35,9 +42,10 @@ class Store(socketserver.StreamRequestHandler):
     """Answers each line after as many seconds as it asks for."""
 
     def handle(self) -> None:
-        for line in self.rfile:
-            time.sleep(float(line))
-            self.wfile.write(b"x")
+        with contextlib.suppress(ConnectionError):
+            for line in self.rfile:
+                time.sleep(float(line))
+                self.wfile.write(b"x")
 
 
 def last_rows(path: Path, size_bytes: int) -> list[list[float]]:
@@ -135,7 +143,9 @@ class Job:
 
     def mean_step_s(self, from_s: float, to_s: float) -> float | None:
         """By the job's own clock, of the steps or requests that ended in this time."""
-        times = [end_s - start_s for start_s, end_s in last_rows(self.folder / "times", 1 << 17) if from_s < end_s <= to_s]
+        times = [
+            end_s - start_s for start_s, end_s in last_rows(self.folder / "times", 1 << 17) if from_s < end_s <= to_s
+        ]
         return statistics.mean(times) if times else None
 
     def end(self) -> None:

@@ -5,7 +5,6 @@ With `cpu` it runs a PyTorch model itself. Otherwise it tokenises, and a worker 
 
 import http.server
 import multiprocessing
-import os
 import sys
 import threading
 import time

@@ -8,6 +8,7 @@ use super::{
 use crate::{
     ids::ThreadIndex,
     model::{incidents::Incidents, jobs::Rank},
+    thresholds::SHORT_OF_CPU_SHARE,
 };
 
 pub fn judge(cx: &Context) -> Vec<Finding> {
@@ -17,9 +18,12 @@ pub fn judge(cx: &Context) -> Vec<Finding> {
 
 fn finding(cx: &Context, rank: &Rank, frontend: ThreadIndex, incidents: &Incidents) -> Option<Finding> {
     // It only looks saturated if it spends that time waiting for a CPU.
-    if !cx.is_lasting(incidents)
-        || cx.problems().any(|cause| cause.has_victim(frontend) && cause.accounts_for(incidents))
-    {
+    let is_cause = |cause: &Finding| {
+        let mut waits =
+            cause.victims.iter().filter(|victim| victim.thread == frontend).filter_map(|victim| victim.loss);
+        cause.incidents.overlaps(incidents) && waits.any(|wait| wait.share >= SHORT_OF_CPU_SHARE)
+    };
+    if !cx.is_lasting(incidents) || cx.problems().any(is_cause) {
         return None;
     }
     let process = cx.process_of(frontend);

@@ -18,7 +18,7 @@ use crate::{
         evidence::budget::{LoaderWaits, RankBudget},
         jobs::Rank,
     },
-    thresholds::IDLE_CPU_WARNING_SHARE,
+    thresholds::SHORT_OF_CPU_SHARE,
 };
 
 pub fn judge(cx: &Context) -> Vec<Finding> {
@@ -33,7 +33,7 @@ fn finding(cx: &Context, rank: &Rank, budget: &RankBudget) -> Option<Finding> {
     // Slow storage, a quota or a collapsed mask is why the loaders are slow.
     let is_cause = |finding: &Finding| {
         let is_hit = finding.has_victim(main) || loaders.iter().any(|&(loader, _)| finding.has_victim(loader));
-        is_hit && finding.accounts_for(incidents)
+        is_hit && (finding.accounts_for(incidents) || finding.loss().is_none() && finding.incidents.overlaps(incidents))
     };
     if !cx.is_lasting(incidents) || cx.problems().any(is_cause) {
         return None;
@@ -76,7 +76,7 @@ fn finding(cx: &Context, rank: &Rank, budget: &RankBudget) -> Option<Finding> {
                  a local cache, or prefetch more at once (num_workers, prefetch_factor). Binding will not help."
             ))
         }
-        _ if wait >= IDLE_CPU_WARNING_SHARE => {
+        _ if wait >= SHORT_OF_CPU_SHARE => {
             let contention = &budget.loaders.contention;
             let groups = culprit_groups(cx, contention, first);
             let place = t!(

@@ -100,17 +100,16 @@ fn judge_if_possible(
     Ok(merge_by_cause(cx, findings.into_iter().map(|finding| felt::weigh(cx, finding)).collect()))
 }
 
-/// Moves each problem ahead of those that it can explain and that happened at the same time.
+/// Moves each problem ahead of those that it can explain and that happened at the same time. A wait for a CPU
+/// that is large enough to be the cause leaves no finding of its symptoms.
 fn put_causes_first(findings: &mut [Finding]) {
     for place in 0..findings.len() {
         let is_cause = |cause: &Finding, symptom: &Finding| {
             symptom.rule != Rule::UnexplainedSlowdown
                 && cause.severity > Severity::Note
                 && cause.rule.explains(symptom.rule)
-                && (cause.accounts_for(&symptom.incidents)
-                    || cause.loss().is_none()
-                        && cause.rule.is_beyond_binding()
-                        && cause.incidents.overlaps(&symptom.incidents))
+                && cause.rule.is_beyond_binding()
+                && cause.incidents.overlaps(&symptom.incidents)
         };
         // No two rules explain each other, so this ends.
         while let Some(cause) = findings[place + 1..].iter().position(|other| is_cause(other, &findings[place])) {

@@ -68,6 +68,9 @@ impl Context<'_> {
             self.model.jobs.rank_of(process).filter(|rank| !rank.devices.is_empty() || rank.global_rank.is_some());
         match rank {
             _ if is_queue_task(totals) => self.name(thread),
+            _ if totals.pooled_count > 0 => {
+                t!("{process}, in its short-lived threads,", process = self.process_name(process))
+            }
             Some(rank) if is_main && rank.process == process => t!("{rank}'s main thread", rank = self.rank_name(rank)),
             Some(rank) if self.model.jobs.roles[thread] != Some(Role::Main) => {
                 t!("{rank}'s {thread}", rank = self.rank_name(rank), thread = self.name(thread))

@@ -20,5 +20,5 @@ for step in tqdm(range(STEPS), disable=sys.argv[1] != "bar"):
     loss.backward()
     optimiser.step()
     if step % 5 == 0:
-        logging.info("step %d, loss %.3f", step, loss.item())
+        logging.getLogger("train").info("step %d, loss %.3f", step, loss.item())
 print(STEPS / (time.perf_counter() - started))

@@ -51,7 +51,7 @@ fn without_pressure_files_the_counts_of_stalls_are_an_exposure() {
 fn a_cgroup_that_only_cycles_its_page_cache_at_the_limit_is_not_stalled() {
     let mut host = on_an_old_kernel(stalled(StallCause::Limit));
     (0..4).for_each(|device| host.main_of(device).episodes.clear());
-    Recorded::new(&host, 60).check("").assert_passed(STALL);
+    Recorded::new(&host, 60).check("").assert_skipped(STALL);
 }
 
 #[test]

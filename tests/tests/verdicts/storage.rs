@@ -135,7 +135,7 @@ fn the_disk_is_found_without_open_files_and_never_guessed() {
 
     disk_at(&mut host, "/scratch1").reads_per_s = 12.0;
     let verdict = Recorded::new(&host, 10).check("");
-    verdict.assert_healthy();
+    verdict.only_warning("loader-bound").says("blocked 90%");
     verdict.assert_skipped("input-starved");
 }
 

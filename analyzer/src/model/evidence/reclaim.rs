@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schema::bundle::{Field, keys::host as key};
 
-use super::{cgroups::Cgroup, tick::Tick};
+use super::{cgroups::Cgroup, io_stall::Blocked, tick::Tick};
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
     model::{Model, incidents::Incidents, pid_namespace::PidNamespace},
@@ -133,6 +133,12 @@ impl MemoryGroup {
         let own_stall_us =
             own.filter(|own| own.is_unified()).and_then(|own| tick.moved(&own.key("memory.pressure/some")));
         let is_notable = |stall_us: u64| tick.share(Some(stall_us)) >= NOTE_SHARE;
+        // Pressure leaves out most of the time that it takes to read pages back.
+        let refault_us = (now.limit_hits > 0)
+            .then(|| faults.iter().filter_map(|&(thread, count)| refault_us(tick, thread, count)).max())
+            .flatten();
+        let [own_stall_us, host_stall_us] =
+            [own_stall_us, host_stall_us].map(|stall_us| Some(stall_us?.max(refault_us.unwrap_or(0))));
         let stalled_us = self.stalled.lost_us();
         let noted = match (own_stall_us, host_stall_us) {
             (Some(stall_us), _) => is_notable(stall_us).then_some((&mut self.stalled, stall_us)),
@@ -159,6 +165,16 @@ impl MemoryGroup {
             }
         }
     }
+}
+
+/// The time in the kernel of a critical thread that keeps faulting on pages which its limit drove out.
+fn refault_us(tick: &Tick, thread: ThreadIndex, fault_count: u64) -> Option<u64> {
+    let change = tick
+        .change(thread)
+        .filter(|_| tick.model.key_threads.is_critical(thread) && tick.per_s(fault_count) >= REFAULTS_PER_S)?;
+    let system_us = change.delta(Field::SystemTicks)? as f64 * tick.clock_tick_us;
+    let blocked_us = Blocked::of(tick, thread, &change.now).map_or(0.0, |blocked| blocked.share * tick.length_us());
+    Some((system_us + blocked_us) as u64)
 }
 
 impl Counts {

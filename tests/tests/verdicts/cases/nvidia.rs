@@ -143,7 +143,10 @@ fn case_18_a_pool_sized_for_the_host_runs_under_a_quota_of_six_cpus() {
     let main = rank.pid;
 
     let recorded = Recorded::new(&host, 30);
-    let finding = recorded.check("").only_warning("cgroup-throttled");
+    let verdict = recorded.check("");
+    verdict.assert_warns_of(&["pool-oversubscribed", "cgroup-throttled"]);
+    verdict.warnings()[0].has("rule", "pool-oversubscribed").says("a quota of 6 CPUs").says("OMP_NUM_THREADS");
+    let finding = verdict.finding("cgroup-throttled");
     finding.has("severity", "critical").hits_among([main], host.tids_of([2])).blames([]).says("40%").says("quota");
 }
 
