@@ -44,8 +44,16 @@ impl KeyThreads {
             let leads =
                 |&thread: &ThreadIndex| roles[thread] == Some(Role::Dispatch) || dispatches(thread) && is_busy(thread);
             if !members().any(leads) {
-                let unnamed = members().copied().filter(|&thread| roles[thread].is_none() && is_busy(thread));
-                critical.extend(unnamed.max_by_key(|&thread| threads[thread].demand_us()));
+                let unnamed = || members().copied().filter(|&thread| roles[thread].is_none());
+                let busiest = |are_all_counted: bool| {
+                    unnamed()
+                        .filter(|&thread| are_all_counted || is_busy(thread))
+                        .max_by_key(|&thread| threads[thread].demand_us())
+                };
+                // A server's pool shares the work out, so one of its threads stands for them all.
+                let demand_us: f64 = unnamed().map(|thread| threads[thread].demand_us() as f64).sum();
+                let is_busy_together = demand_us > BUSY_SHARE * activity.measured_us as f64;
+                critical.extend(busiest(false).or_else(|| busiest(true).filter(|_| is_busy_together)));
             }
         }
         critical.sort_unstable();

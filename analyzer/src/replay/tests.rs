@@ -26,6 +26,8 @@ fn recording(samples: &[(char, u64, u64)]) -> Recording {
         thread.set(Field::IsOnCpu, Some((state == '!').into()));
         thread.set(Field::RunUs, Some(run_ms * 1000));
         thread.set(Field::WaitUs, Some(wait_ms * 1000));
+        // Clock ticks may move later than the run time that they count.
+        thread.set(Field::UserTicks, Some(second / 2));
         encoder.add_threads(ThreadSample { at_us: second * SECOND_US, exited: vec![], updated: vec![thread] });
         writer.append(encoder.take_blocks().unwrap()).unwrap();
     }

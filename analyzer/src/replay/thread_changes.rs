@@ -46,8 +46,10 @@ impl ThreadChange {
 
     fn has_moved(&self) -> bool {
         use Field::{InvoluntarySwitches, RunUs, SystemTicks, UserTicks, VoluntarySwitches, WaitUs};
-        let counters = [RunUs, WaitUs, UserTicks, SystemTicks, VoluntarySwitches, InvoluntarySwitches];
-        self.before.as_ref().is_none_or(|before| counters.iter().any(|&field| before.get(field) != self.now.get(field)))
+        // Clock ticks are read less often than the run time, and may catch up with it while the thread stands still.
+        let ticks = [UserTicks, SystemTicks].into_iter().filter(|_| self.now.get(RunUs).is_none());
+        let mut counters = [RunUs, WaitUs, VoluntarySwitches, InvoluntarySwitches].into_iter().chain(ticks);
+        self.before.as_ref().is_none_or(|before| counters.any(|field| before.get(field) != self.now.get(field)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Holds a finding against the job's own speed, which has the last word on how much it matters.
 
-use super::{Basis, Finding, Rule, Severity, context::Context};
+use super::{Basis, Finding, Rule, Severity, context::Context, wording::percent};
 use crate::{
     model::incidents::{Incident, Incidents},
     thresholds::{FELT_SHARE, FULLY_FED_PCT, LEAST_COMPARED_STEPS, LEAST_COMPARED_US, UNFELT_SHARE},
@@ -32,9 +32,9 @@ pub fn weigh(cx: &Context, mut finding: Finding) -> Finding {
             finding.severity = finding.severity.min(Severity::warning_if(share < UNFELT_SHARE));
             finding.evidence.push(t!("The job's steps were about as fast then as at other times."));
         }
-        Some(share) if share < FELT_SHARE => finding
-            .evidence
-            .push(t!("The job went at {share} of its speed at other times.", share = super::wording::percent(share))),
+        Some(share) if share < FELT_SHARE => {
+            finding.evidence.push(t!("Meanwhile the job made {share} of its usual speed.", share = percent(share)))
+        }
         None if !finding.rule.is_beyond_binding() && are_devices_fully_fed(cx, &finding) => {
             finding.severity = Severity::Note;
             finding.evidence.push(t!("Its device was never short of work meanwhile."));

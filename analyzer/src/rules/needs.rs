@@ -85,6 +85,7 @@ impl Need {
             true => t_str!("If the job uses a device, record with a working npu-smi or nvidia-smi on PATH"),
             false => t_str!("Record on the host, with a working npu-smi or nvidia-smi on PATH"),
         };
+        let proc_remedy = || if is_on_host { t_str!("Let the recorder read it") } else { t_str!("Record on the host") };
         let has_load = || cx.budgets().any(|(_, budget)| budget.mean_device_pct.is_some());
         let shows_loader_sleeps = || {
             let loaders = cx
@@ -115,9 +116,7 @@ impl Need {
                     _ => t_str!("Record with /sys/fs/cgroup mounted and --cgroupns=host"),
                 },
             ),
-            Self::CpuTimes if model.cpu_timeline.rows.is_empty() => {
-                (t_str!("/proc/stat was not read"), t_str!("Record on the host"))
-            }
+            Self::CpuTimes if model.cpu_timeline.rows.is_empty() => (t_str!("/proc/stat was not read"), proc_remedy()),
             Self::Clocks if !evidence.clocks.has_readings => (
                 t_str!("the host does not show its CPUs' clocks"),
                 t_str!("Most virtual machines do not. Elsewhere, load a cpufreq driver"),
@@ -140,7 +139,11 @@ impl Need {
             ),
             Self::QueueTasks if cx.queue_tasks().is_empty() && is_ascend() => (
                 t_str!("no devN_sq_task thread is visible"),
-                t_str!("Record in the host's PID namespace; some drivers have no such thread"),
+                if model.pid_namespace == PidNamespace::Container {
+                    t_str!("Record in the host's PID namespace; some drivers have no such thread")
+                } else {
+                    t_str!("Nothing needs doing: some drivers have no such thread")
+                },
             ),
             Self::Cores if machine.core_count().is_none() => {
                 (t_str!("it is unknown which CPUs share a core"), t_str!("Record with /sys mounted"))
@@ -157,10 +160,9 @@ impl Need {
                 t_str!("no vendor tool reported a device's health"),
                 t_str!("Record with npu-smi or nvidia-smi on PATH"),
             ),
-            Self::Reclaim if !evidence.reclaim.has_pressure && !evidence.reclaim.has_counts => (
-                t_str!("neither /proc/pressure nor /proc/vmstat was read"),
-                t_str!("Record on the host, booted with psi=1"),
-            ),
+            Self::Reclaim if !evidence.reclaim.has_pressure && !evidence.reclaim.has_counts => {
+                (t_str!("neither /proc/pressure nor /proc/vmstat was read"), proc_remedy())
+            }
             Self::Peers if peers_by_job(cx).is_empty() => (
                 t_str!("no job has two active ranks here to compare"),
                 t_str!("Record a host with more of the job's ranks"),
@@ -168,9 +170,14 @@ impl Need {
             Self::Settings if settings(model).is_empty() => {
                 (t_str!("no setting was read"), t_str!("Record with /proc/sys and /sys mounted"))
             }
-            Self::Interrupts if evidence.interrupts.measured_us == 0 => {
-                (t_str!("/proc/interrupts was not read twice"), t_str!("Record for longer, on the host"))
-            }
+            Self::Interrupts if evidence.interrupts.measured_us == 0 => (
+                t_str!("/proc/interrupts was not read twice"),
+                if model.window.length_us() < 5_000_000 {
+                    t_str!("Record for five seconds or more")
+                } else {
+                    proc_remedy()
+                },
+            ),
             Self::Environment if !cx.ranks().any(has_environment) => (
                 t_str!("no rank's environment was read"),
                 if is_root {
@@ -188,7 +195,7 @@ impl Need {
                 },
             ),
             Self::LoadersDisks | Self::DispatchDisks if !evidence.io_waits.has_disks => {
-                (t_str!("/proc/diskstats was not read, or lists no disk"), t_str!("Record on the host"))
+                (t_str!("/proc/diskstats was not read, or lists no disk"), proc_remedy())
             }
             Self::LoadersDisks | Self::DispatchDisks if has_unknown_storage(cx, waiters) => (
                 t_str!("the job was blocked while a disk was slow, but nothing shows which disk it uses"),

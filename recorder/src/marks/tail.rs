@@ -27,6 +27,8 @@ const FREED_BYTES_AT_A_TIME: u64 = 64 << 10;
 
 /// A time this far ahead is taken for a slip of units, not for a clock that was stepped.
 const FUTURE_SLACK_US: i64 = 1_000_000;
+/// A time that is older is taken for a mistake of units.
+const LONGEST_SPAN_US: i64 = 86_400_000_000;
 
 pub struct Tail {
     file: File,
@@ -122,11 +124,20 @@ impl Tail {
             let age_us = unix_us.map_or(0, |unix_us| unix_now_us().saturating_sub(unix_us));
             let now_us = outbox.now_us();
             let at_us = now_us.checked_sub(age_us.max(0) as u64).filter(|_| age_us > -FUTURE_SLACK_US);
-            if at_us.is_none() {
+            let is_just_before = at_us.is_none() && (0..LONGEST_SPAN_US).contains(&age_us);
+            if at_us.is_none() && !is_just_before {
                 let text = "gave times outside the recording, and got those of their arrival; @ takes Unix seconds";
                 tell_once(&mut self.has_told_of_time, text, outbox);
             }
-            outbox.send(Message::Mark(Mark { at_us: unix_us.and(at_us).unwrap_or(arrival_us), kind, writer, text }));
+            // A job that writes a span when it ends has one that began before the recording.
+            if !is_just_before {
+                outbox.send(Message::Mark(Mark {
+                    at_us: unix_us.and(at_us).unwrap_or(arrival_us),
+                    kind,
+                    writer,
+                    text,
+                }));
+            }
         }
         self.line.clear();
         self.is_in_skipped_line = false;

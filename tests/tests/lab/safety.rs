@@ -79,7 +79,9 @@ fn clock_steps_and_an_offline_cpu_give_no_wrong_number() -> Result<()> {
     let known = |cpu| rows.iter().filter(|row| row.cpu == cpu && row.busy_pct.is_some()).count();
     assert!((known(12) / 3..known(12) - 5).contains(&known(13)), "{} and {} intervals", known(12), known(13));
     assert!(rows.iter().all(|row| row.time_s < 14.0 && row.busy_pct.is_none_or(|pct| (0.0..=100.0).contains(&pct))));
-    analyze(&bundle, "check --fail-on warning").map(drop)
+    let check: serde_json::Value = serde_json::from_str(&analyze(&bundle, "check --format json")?)?;
+    assert!(check["severity"].is_null() || check["severity"] == "note", "{check:#}");
+    Ok(())
 }
 
 #[derive(serde::Deserialize)]

@@ -27,3 +27,12 @@ fn a_mark_made_within_a_rank_has_that_rank_s_pid() {
     let expected = [("outside", 0), ("given", 7), ("direct", rank), ("nested", rank), ("system", caller)];
     assert_eq!(marks, expected.map(|(text, writer)| (text.to_owned(), writer)));
 }
+
+#[test]
+fn a_span_that_began_before_the_recording_gets_no_false_start() {
+    let scene = Scene::new();
+    scene.install_script("job", r#"printf '@%s start step\nend step\n' $(($(date +%s) - 60)) >>"$PINSCOPE_MARKS""#);
+    scene.ok("recorder -o b.pinscope -- job");
+    let kinds: Vec<_> = scene.records::<Mark>().iter().map(|mark| mark.kind).collect();
+    assert_eq!(kinds, [schema::bundle::MarkKind::End]);
+}

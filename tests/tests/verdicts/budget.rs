@@ -2,7 +2,10 @@
 
 use fixtures::simulated::{ALWAYS, Host, Load, Unseen, UnseenLoad};
 use serde_json::Value;
-use tests::{harness::only, items};
+use tests::{
+    harness::{assert_near, only},
+    items,
+};
 
 use crate::{
     harness::{Recorded, Verdict},
@@ -51,6 +54,7 @@ fn steal_is_stolen_time_and_not_sleep() {
     verdict.only_warning("cpu-stolen").hits([tid]).has("severity", "critical").says("Binding will not help");
     assert_parts(&verdict, host.pid_of(1), &[("stolen", 30.0)]);
     assert_parts(&verdict, host.pid_of(0), &[("stolen", 0.0)]);
+    assert_near(&only(&verdict.0["threads"], "tid", tid)["asleep_pct"], 30.0, 2.0);
 }
 
 #[test]
@@ -103,4 +107,15 @@ fn threads_heaped_on_one_isolated_cpu_are_put_down_to_isolcpus() {
     host.thread_of(0, "acl_thread").bind(&cpus("12-15")).run_on(12).load = Load::running(0.7);
     host.share_cpu(12, ALWAYS);
     Recorded::new(&host, 20).check("").warnings()[0].has("rule", "critical-thread-waits").says("isolcpus");
+}
+
+#[test]
+fn a_niced_neighbour_to_which_its_cgroup_gives_half_the_cpu_is_the_culprit() {
+    let mut host = Host::small();
+    host.add_outsider(700, "agent", 1).load = Load::running(0.12);
+    let hog = host.add_outsider(812, "backupd", 1);
+    (hog.nice, hog.load) = (19, Load::running(1.0));
+    host.share_cpu(1, ALWAYS);
+    let finding = Recorded::new(&host, 20).check("").only_warning("critical-thread-waits");
+    assert_eq!(finding.0["culprits"][0]["pid"], 812, "{:#}", finding.0);
 }

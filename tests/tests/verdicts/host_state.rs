@@ -90,3 +90,12 @@ fn untuned_settings_make_one_note() {
     verdict.assert_healthy();
     verdict.finding("host-settings").says("powersave").says("balancing").says("huge pages").says("irqbalance");
 }
+
+#[test]
+fn compaction_comes_before_the_busy_thread_that_it_causes() {
+    let mut host = on_an_old_kernel(stalled(StallCause::Compaction));
+    host.thread_of(0, "acl_thread").load = Load::running(1.0);
+    host.accelerators.devices[0].utilization_pct = 20;
+    let warnings = Recorded::new(&host, 60).check("").warnings();
+    assert_eq!([&warnings[0].0["rule"], &warnings[1].0["rule"]], [STALL, "host-bound"]);
+}

@@ -62,7 +62,7 @@ fn a_wait_is_as_severe_as_the_steps_show() {
     check(ALWAYS, steps_slow_during(0..0, 100)).only_warning("critical-thread-waits").has("severity", "critical");
 
     let felt = check(seconds(20..45), steps_slow_during(20..45, 200));
-    felt.only_warning("critical-thread-waits").has("severity", "critical").says("50% of its speed");
+    felt.only_warning("critical-thread-waits").has("severity", "critical").says("50% of its usual speed");
     assert_eq!(felt.0["outcome"], "explained");
     let differences = felt.0["differences"][0]["differences"].to_string();
     assert!(differences.contains("backupd") && differences.contains("queued"), "{differences}");

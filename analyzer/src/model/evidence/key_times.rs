@@ -24,11 +24,14 @@ pub struct KeyTime {
     sampled_blocked_us: u64,
     /// Exact, but only for disks, and zero unless the kernel's delay accounting is on.
     disk_delay_us: u64,
+    /// By the hypervisor and by interrupts.
+    stolen_us: f64,
 }
 
 /// Shares that add up to 1 with the share that it ran. Without schedstat, `queued` is unknown and part of `asleep`.
 pub struct TimeSplit {
     pub queued: Option<f64>,
+    pub stolen: f64,
     pub blocked: f64,
     pub asleep: f64,
 }
@@ -55,6 +58,8 @@ impl KeyTimes {
             add(&mut time.migrations, Field::Migrations);
             // Some kernels credit a new thread with the whole uptime.
             let delay_us = delta(Field::BlockIoTicks).unwrap_or(0) as f64 * tick.clock_tick_us;
+            time.stolen_us +=
+                tick.taken_from(thread).map_or(0.0, |(steal, interrupts)| (steal + interrupts) * tick.length_us());
             time.disk_delay_us += tick.incident(delay_us).lost_us;
         }
     }
@@ -66,6 +71,7 @@ impl KeyTime {
         let queued = totals.wait_pct().map(|wait_pct| (wait_pct / 100.0).min(1.0 - running));
         let rest = (1.0 - running - queued.unwrap_or(0.0)).max(0.0);
         let blocked = (self.sampled_blocked_us.max(self.disk_delay_us) as f64 / totals.observed_us as f64).min(rest);
-        Some(TimeSplit { queued, blocked, asleep: rest - blocked })
+        let stolen = (self.stolen_us / totals.observed_us as f64).min(rest - blocked);
+        Some(TimeSplit { queued, stolen, blocked, asleep: rest - blocked - stolen })
     }
 }

@@ -166,6 +166,18 @@ impl<'a> Tick<'a> {
         })
     }
 
+    /// The shares of the interval that the hypervisor and interrupts took from a thread.
+    pub fn taken_from(&self, thread: ThreadIndex) -> Option<(f64, f64)> {
+        let change = self.change(thread)?;
+        let (cpus, run_us): (CpuSet, _) = (cpus_of(change)?.into_iter().collect(), change.run_us? as f64);
+        let time = self.cpu_time(&cpus)?;
+        // Time is stolen only from a CPU that has work, but an interrupt comes whoever runs.
+        let stolen_us = time.stolen_us * (run_us / time.busy_us.max(1.0)).min(1.0);
+        let uninterrupted_us = (cpus.len() as f64 * self.length_us() - time.interrupt_us).max(1.0);
+        let interrupt_us = time.interrupt_us * (run_us / uninterrupted_us).min(1.0);
+        Some((stolen_us / self.length_us(), interrupt_us / self.length_us()))
+    }
+
     /// How many CPUs' worth of time `cpus` were idle.
     pub fn idle_cpus(&self, cpus: &CpuSet) -> Option<f64> {
         self.cpu_time(cpus).map(|time| cpus.len() as f64 - (time.busy_us + time.stolen_us) / self.length_us())

@@ -1,4 +1,4 @@
-//! Each key thread's time, split into running, queued, blocked and asleep.
+//! Each key thread's time, split into running, queued, stolen, blocked and asleep.
 
 use serde::Serialize;
 
@@ -13,6 +13,7 @@ use crate::{
 pub struct KeyThread {
     #[serde(flatten)]
     pub row: ThreadRow,
+    stolen_pct: Option<f64>,
     blocked_pct: Option<f64>,
     asleep_pct: Option<f64>,
     /// Whether it is on the launch path.
@@ -29,6 +30,7 @@ pub fn key_threads(model: &Model, evidence: &Evidence) -> Vec<KeyThread> {
         row.wait_pct = split.as_ref().and_then(|split| split.queued).map(in_pct);
         KeyThread {
             row,
+            stolen_pct: split.as_ref().map(|split| in_pct(split.stolen)),
             blocked_pct: split.as_ref().map(|split| in_pct(split.blocked)),
             asleep_pct: split.as_ref().map(|split| in_pct(split.asleep)),
             critical: model.key_threads.is_critical(thread),
@@ -56,14 +58,16 @@ pub fn table(threads: &[KeyThread]) -> Table {
         ">RANK",
         t_str!(">RUNNING"),
         t_str!(">QUEUED"),
+        t_str!(">STOLEN"),
         t_str!(">BLOCKED"),
         t_str!(">ASLEEP"),
         t_str!("ALLOWED"),
     ]);
-    for KeyThread { row, blocked_pct, asleep_pct, .. } in threads {
+    for KeyThread { row, stolen_pct, blocked_pct, asleep_pct, .. } in threads {
         let identity =
             [row.name.clone(), row.tid.to_string(), or_dash(row.role), or_dash(row.device), or_dash(row.rank)];
-        let shares = [row.run_pct, row.wait_pct, *blocked_pct, *asleep_pct].map(pct);
+        let shares =
+            [row.run_pct, row.wait_pct, stolen_pct.filter(|&pct| pct >= 0.05), *blocked_pct, *asleep_pct].map(pct);
         table.row(identity.into_iter().chain(shares).chain([or_dash(row.allowed.as_ref())]));
     }
     table.without_empty_columns()

@@ -38,11 +38,13 @@ pub fn loaders_on_an_unthrottled_disk() -> Scenario {
     Scenario { utilization_pct: 87, ..Scenario::new(ranks) }.clearing(&["input-starved"])
 }
 
-/// The device is underfed too, and the job keeps its log on the busy disk.
+/// The device is underfed too, by loaders that mostly sleep, and the job keeps its log on the busy disk.
 pub fn busy_disk_that_the_job_does_not_use() -> Scenario {
     let rank = rank_0().process().worker("pt_data_worker count=2 cpus=4-7 does=read:/mnt/shard.tar period=200ms");
     let backup =
         other_process("backupd", "12", "duty=2 does=read:/data/shard.tar").thread(&loaders("backupd", "13", "/data"));
     let scenario = Scenario::new([rank.flags("4>/data/train.log"), backup]);
-    Scenario { utilization_pct: STARVED_PCT, ..scenario }.clearing(&["input-starved", "slow-disk"])
+    Scenario { utilization_pct: STARVED_PCT, ..scenario }
+        .planting(Planted::measured("loader-bound", &[MAIN_0]).by(&[LOADERS_0]))
+        .clearing(&["input-starved", "slow-disk"])
 }

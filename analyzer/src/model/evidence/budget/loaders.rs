@@ -65,7 +65,7 @@ impl LoaderWatch {
         let is_loader = |&thread: &ThreadIndex| model.jobs.roles[thread] == Some(Role::Loader);
         let own = list[rank.process].threads.iter().copied().filter(is_loader);
         let threads = rank.loaders.iter().map(|&process| list[process].threads[0]).chain(own);
-        Self { threads: LiveThreads::new(model, threads), were_at_work: false, queue_seen_samples: 0 }
+        Self { threads: LiveThreads::new(model, threads), were_at_work: true, queue_seen_samples: 0 }
     }
 
     /// The loaders that hold the rank back in this interval, if any may. `rank` is what its main thread does.

@@ -1,16 +1,11 @@
 //! The parts of one interval that the kernel counts.
 
-use schema::host::{CpuSet, Role};
+use schema::host::Role;
 
 use super::parts::{Part, Parts};
 use crate::{
     ids::{ProcessIndex, ThreadIndex},
-    model::evidence::{
-        io_stall::Blocked,
-        quotas::Quotas,
-        reclaim::Reclaim,
-        tick::{Tick, cpus_of},
-    },
+    model::evidence::{io_stall::Blocked, quotas::Quotas, reclaim::Reclaim, tick::Tick},
 };
 
 pub struct Measured {
@@ -37,7 +32,7 @@ pub fn measure(
         if wait_us > waits.0 {
             waits = (wait_us, quotas.throttled_part(tick, thread, wait_us));
         }
-        let (stolen, interrupted) = taken_from(tick, thread).unwrap_or_default();
+        let (stolen, interrupted) = tick.taken_from(thread).unwrap_or_default();
         steal = if stolen > steal.0 { (stolen, thread) } else { steal };
         interrupts = f64::max(interrupts, interrupted);
         let blocked = tick.now(thread).and_then(|now| Blocked::of(tick, thread, now));
@@ -70,16 +65,4 @@ pub fn measure(
     }
     parts.shift(Part::Unexplained, Part::Storage, storage);
     Measured { parts, busiest, steal: (steal.0.min(parts[Part::Stolen]), steal.1) }
-}
-
-/// The shares of the interval that the hypervisor and interrupts took from a thread.
-fn taken_from(tick: &Tick, thread: ThreadIndex) -> Option<(f64, f64)> {
-    let change = tick.change(thread)?;
-    let (cpus, run_us): (CpuSet, _) = (cpus_of(change)?.into_iter().collect(), change.run_us? as f64);
-    let time = tick.cpu_time(&cpus)?;
-    // Time is stolen only from a CPU that has work, but an interrupt comes whoever runs.
-    let stolen_us = time.stolen_us * (run_us / time.busy_us.max(1.0)).min(1.0);
-    let uninterrupted_us = (cpus.len() as f64 * tick.length_us() - time.interrupt_us).max(1.0);
-    let interrupt_us = time.interrupt_us * (run_us / uninterrupted_us).min(1.0);
-    Some((stolen_us / tick.length_us(), interrupt_us / tick.length_us()))
 }
