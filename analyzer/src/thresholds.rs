@@ -116,6 +116,7 @@ pub const SHORT_OF_CPU_SHARE: f64 = 0.25;
 pub const HOST_BOUND_SHARE: f64 = 0.75;
 /// Well-fed training keeps a device 85% busy or more, and a mean of a few readings is off by some points.
 pub const FED_PCT: f64 = 80.0;
+pub const WELL_FED_PCT: f64 = 85.0;
 pub const FULLY_FED_PCT: f64 = 97.0;
 /// Vendor tools count any activity in a sample as busy, so half is already plainly underfed.
 pub const UNDERFED_PCT: f32 = 50.0;

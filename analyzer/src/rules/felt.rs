@@ -3,7 +3,9 @@
 use super::{Basis, Finding, Rule, Severity, context::Context, wording::percent};
 use crate::{
     model::incidents::{Incident, Incidents},
-    thresholds::{FELT_SHARE, FULLY_FED_PCT, LEAST_COMPARED_STEPS, LEAST_COMPARED_US, UNFELT_SHARE},
+    thresholds::{
+        FELT_SHARE, FULLY_FED_PCT, INCIDENT_SHARE, LEAST_COMPARED_STEPS, LEAST_COMPARED_US, UNFELT_SHARE, WELL_FED_PCT,
+    },
 };
 
 pub fn weigh(cx: &Context, mut finding: Finding) -> Finding {
@@ -35,9 +37,9 @@ pub fn weigh(cx: &Context, mut finding: Finding) -> Finding {
         Some(share) if share < FELT_SHARE => {
             finding.evidence.push(t!("Meanwhile the job made {share} of its usual speed.", share = percent(share)))
         }
-        None if !finding.rule.is_beyond_binding() && are_devices_fully_fed(cx, &finding) => {
+        None if !finding.rule.is_beyond_binding() && are_devices_fed(cx, &finding) => {
             finding.severity = Severity::Note;
-            finding.evidence.push(t!("Its device was never short of work meanwhile."));
+            finding.evidence.push(t!("Its device stayed well fed meanwhile."));
         }
         _ => {}
     }
@@ -63,11 +65,14 @@ fn speed_share(cx: &Context, incidents: &Incidents) -> Option<f64> {
     Some(rate(inside)? / rate(outside)?)
 }
 
-/// A rank that is late leaves its own device idle, whatever its peers' do.
-fn are_devices_fully_fed(cx: &Context, finding: &Finding) -> bool {
+/// A rank that is late leaves its own device idle, whatever its peers' do. A well-fed one bounds what a small wait costs,
+/// and it takes a full one to clear a large wait.
+fn are_devices_fed(cx: &Context, finding: &Finding) -> bool {
+    let is_small = !finding.is_felt && finding.loss().is_some_and(|loss| loss.share < INCIDENT_SHARE);
+    let least_pct = if is_small { WELL_FED_PCT } else { FULLY_FED_PCT };
     finding.victims.iter().all(|victim| {
         let rank = cx.model.jobs.rank_of(cx.process_of(victim.thread));
         rank.and_then(|rank| cx.device_busy_share(rank, &finding.incidents))
-            .is_some_and(|share| 100.0 * share >= FULLY_FED_PCT)
+            .is_some_and(|share| 100.0 * share >= least_pct)
     })
 }

@@ -46,7 +46,8 @@ pub fn judge(cx: &Context) -> Vec<Finding> {
         .filter(|node| !node.cpus.is_empty() && node.cpus.intersection(&used).is_empty())
         .map(|node| node.id)
         .collect();
-    let unused = (!unused.is_empty()).then(|| t!("No rank is bound to {nodes}.", nodes = node_list(&unused)));
+    let unused = (!unused.is_empty() && !used.is_empty())
+        .then(|| t!("No rank is bound to {nodes}.", nodes = node_list(&unused)));
     let remedy = advised(t!("Give each rank CPUs of its own, by its device's physical id and not by its index in a \
                              container."));
     measured.chain(exposed).map(|finding| finding.with_evidence(unused.clone()).with_remedy(&remedy)).collect()

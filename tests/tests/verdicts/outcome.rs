@@ -2,7 +2,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use fixtures::simulated::{ALWAYS, Host, seconds};
+use fixtures::simulated::{ALWAYS, Host, Load, seconds};
 use schema::bundle::Mark;
 use tests::column;
 
@@ -89,5 +89,17 @@ fn too_little_to_judge_is_inconclusive_and_the_gate_cannot_pass() {
             );
             assert_eq!(recorded.run(&format!("{command} {flags}")).status.code(), Some(0), "{command}");
         }
+    }
+}
+
+#[test]
+fn a_small_steady_wait_is_a_note_only_while_the_device_is_well_fed() {
+    for (device_pct, severity) in [(88, "note"), (82, "warning")] {
+        let mut host = Host::small();
+        host.set_utilization(device_pct);
+        host.add_outsider(812, "agent", 1).load = Load::running(0.18);
+        host.share_cpu(1, ALWAYS);
+        let verdict = recorded(&host, steps_slow_during(0..0, 100)).check("");
+        verdict.finding("critical-thread-waits").has("severity", severity);
     }
 }

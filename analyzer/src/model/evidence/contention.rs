@@ -30,7 +30,7 @@ pub struct Blame {
     pub run_us: f64,
     /// The part of `run_us` that is inferred from its last CPU, since it may also run elsewhere.
     pub inferred_us: f64,
-    /// Its latest mask that confined it to these CPUs, or else its latest.
+    /// Its narrowest mask that confined it to these CPUs, or else its latest.
     pub mask: CpuSet,
 }
 
@@ -65,7 +65,8 @@ impl Contention {
 
     pub fn add_blame(&mut self, holder: Holder, more: &Blame) {
         let blame = self.blame.entry(holder).or_default();
-        if !more.is_inferred() || blame.is_inferred() || blame.mask.is_empty() {
+        let confines_as_much = !more.is_inferred() && more.mask.len() <= blame.mask.len();
+        if confines_as_much || blame.is_inferred() || blame.mask.is_empty() {
             blame.mask = more.mask.clone();
         }
         blame.inferred_us += more.inferred_us;
