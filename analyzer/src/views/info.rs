@@ -77,7 +77,7 @@ impl Info {
             host: host_name(&model.recording),
             simulated: machine.system.is_simulated,
             samples: model.activity.sample_count,
-            threads: model.activity.threads.len(),
+            threads: model.activity.threads.iter().map(|totals| totals.pooled_count.max(1)).sum(),
             processes: model.processes.list.len(),
             complete: model.recording.is_complete(),
             segments: model.recording.reader.segments().len().max(1),

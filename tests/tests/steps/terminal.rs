@@ -34,9 +34,11 @@ impl Terminal {
         let mut command = scene.command("sh");
         command.args(["-c", &format!("exec recorder -o b.pinscope {COUNTED} -- sh job")]);
         command.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
-        // SAFETY: both are system calls, which are safe between fork and exec.
+        // SAFETY: all are system calls, which are safe between fork and exec.
         unsafe {
             command.pre_exec(|| {
+                // Tests that were started in the background ignore it, and a shell cannot trap what it found ignored.
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
                 libc::setsid();
                 libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0);
                 Ok(())

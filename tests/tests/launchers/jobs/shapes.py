@@ -15,12 +15,12 @@ def spawn(target: Callable[..., None], *arguments: object, daemon: bool = True) 
 
 
 def bound(kind: int, name: str) -> Any:
-    socket = zmq.Context.instance().socket(kind)
+    socket: Any = zmq.Context.instance().socket(kind)
     socket.bind(f"ipc://{Path.home() / name}")
     return socket
 
 
 def connected(kind: int, name: str) -> Any:
-    socket = zmq.Context.instance().socket(kind)
+    socket: Any = zmq.Context.instance().socket(kind)
     socket.connect(f"ipc://{Path.home() / name}")
     return socket
