@@ -45,15 +45,12 @@ impl KeyThreads {
                 |&thread: &ThreadIndex| roles[thread] == Some(Role::Dispatch) || dispatches(thread) && is_busy(thread);
             if !members().any(leads) {
                 let unnamed = || members().copied().filter(|&thread| roles[thread].is_none());
-                let busiest = |are_all_counted: bool| {
-                    unnamed()
-                        .filter(|&thread| are_all_counted || is_busy(thread))
-                        .max_by_key(|&thread| threads[thread].demand_us())
-                };
+                let demand_of = |&thread: &ThreadIndex| threads[thread].demand_us();
+                let busiest = unnamed().filter(|&thread| is_busy(thread)).max_by_key(demand_of);
                 // A server's pool shares the work out, so one of its threads stands for them all.
                 let demand_us: f64 = unnamed().map(|thread| threads[thread].demand_us() as f64).sum();
                 let is_busy_together = demand_us > BUSY_SHARE * activity.measured_us as f64;
-                critical.extend(busiest(false).or_else(|| busiest(true).filter(|_| is_busy_together)));
+                critical.extend(busiest.or_else(|| unnamed().max_by_key(demand_of).filter(|_| is_busy_together)));
             }
         }
         critical.sort_unstable();

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use language::joined;
 use schema::{
-    bundle::{Error, Loss, Lost, Mark, MarkKind},
+    bundle::{Error, Mark, MarkKind},
     host::printable,
 };
 
@@ -71,8 +71,7 @@ pub fn series_of(text: &str) -> &str {
 /// Visits each moment when it is read, each span when its end is, and the spans that never ended last.
 pub fn for_each(recording: &Recording, mut visit: impl FnMut(Occurrence)) -> Result<(), Error> {
     let mut open = HashMap::<(u64, String), Vec<Mark>>::new();
-    let may_hold_marks = |loss: &&Loss| matches!(loss.what, Lost::Notes | Lost::Segments(_));
-    let losses: Vec<&Loss> = recording.reader.losses().iter().filter(may_hold_marks).collect();
+    let are_intact = recording.notes_intact();
     for mark in recording.reader.records::<Mark>() {
         let mark = mark?;
         let key = (mark.writer, series_of(&mark.text).to_owned());
@@ -89,8 +88,7 @@ pub fn for_each(recording: &Recording, mut visit: impl FnMut(Occurrence)) -> Res
             MarkKind::End => {
                 let mut starts = open.remove(&key).unwrap_or_default();
                 // Across lost marks, this may be the end of another span.
-                let is_intact =
-                    |start: &Mark| !losses.iter().any(|loss| start.at_us < loss.to_us && loss.from_us < mark.at_us);
+                let is_intact = |start: &Mark| are_intact(start.at_us, mark.at_us);
                 let fits = |start: &Mark| (start.text == mark.text || mark.text == key.1) && start.at_us <= mark.at_us;
                 match starts.iter().rposition(|start| fits(start) && is_intact(start)) {
                     Some(place) => {

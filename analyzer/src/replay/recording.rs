@@ -6,7 +6,7 @@ use jiff::{
     Timestamp, Zoned,
     tz::{Offset, TimeZone},
 };
-use schema::bundle::{Ending, Error, Header, Notice, Reader, ToolOutcome, ToolRun};
+use schema::bundle::{Ending, Error, Header, Loss, Lost, Notice, Reader, ToolOutcome, ToolRun};
 
 use super::window::Window;
 
@@ -33,6 +33,13 @@ impl Recording {
 
     pub fn is_complete(&self) -> bool {
         self.ending.is_some() && self.reader.damage().lost_blocks == 0
+    }
+
+    /// Tells whether no mark or step can have been lost between two times.
+    pub fn notes_intact(&self) -> impl Fn(u64, u64) -> bool {
+        let may_hold_notes = |loss: &&Loss| matches!(loss.what, Lost::Notes | Lost::Segments(_));
+        let losses: Vec<&Loss> = self.reader.losses().iter().filter(may_hold_notes).collect();
+        move |from_us, to_us| !losses.iter().any(|loss| from_us < loss.to_us && loss.from_us < to_us)
     }
 
     pub fn offset_us(&self, at_us: u64) -> u64 {

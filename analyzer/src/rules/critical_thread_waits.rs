@@ -53,7 +53,7 @@ fn cause_and_remedy(cx: &Context, wait: &Wait) -> (Cause, String) {
         return (Cause::NoThread(holder), remedy);
     };
     let process = cx.process(cx.process_of(culprit));
-    let is_host_full = wait.is_mask_full() && !cx.machine.is_confining(&wait.contention.mask);
+    let is_host_full = wait.contention.is_mask_full() && !cx.machine.is_confining(&wait.contention.mask);
     let remedy = match () {
         _ if is_recorders(cx, culprit) => {
             t!("The recording itself caused this. Start the recorder with taskset on other CPUs, or with a longer \

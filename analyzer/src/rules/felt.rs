@@ -14,23 +14,19 @@ pub fn weigh(cx: &Context, mut finding: Finding) -> Finding {
     if cx.pace.steps.is_none() || !is_of_job || finding.rule == Rule::UnexplainedSlowdown {
         return finding;
     }
-    let mut felt = Incidents::default();
-    for loss in cx.pace.losses.iter().map(|loss| loss.incident()) {
-        if loss.is_accounted_for_by(finding.lost_within_us(loss, cx.model.window)) {
-            felt.add(loss);
-        }
-    }
     // What holds throughout is in the usual steps too, and is not why some are slow.
-    let comes_with_slow_steps = cx.is_felt(&finding.incidents);
-    finding.is_felt = comes_with_slow_steps;
+    finding.is_felt = cx.is_felt(&finding.incidents);
     if finding.loss().is_none() || finding.basis == Basis::Exposure {
         return finding;
     }
-    if let Some(severity) = cx.severity(&felt).filter(|_| comes_with_slow_steps && finding.rule != Rule::Straggler) {
+    if finding.is_felt
+        && finding.rule != Rule::Straggler
+        && let Some(severity) = cx.severity(&slow_steps_caused(cx, &finding))
+    {
         finding.severity = finding.severity.max(severity);
     }
     match speed_share(cx, &finding.incidents) {
-        Some(share) if share >= FELT_SHARE && !comes_with_slow_steps => {
+        Some(share) if share >= FELT_SHARE && !finding.is_felt => {
             finding.severity = finding.severity.min(Severity::warning_if(share < UNFELT_SHARE));
             finding.evidence.push(t!("The job's steps were about as fast then as at other times."));
         }
@@ -44,6 +40,17 @@ pub fn weigh(cx: &Context, mut finding: Finding) -> Finding {
         _ => {}
     }
     finding
+}
+
+/// The losses in the job's steps for which the finding accounts.
+fn slow_steps_caused(cx: &Context, finding: &Finding) -> Incidents {
+    let mut caused = Incidents::default();
+    for loss in cx.pace.losses.iter().map(|loss| loss.incident()) {
+        if loss.is_accounted_for_by(finding.lost_within_us(loss, cx.model.window)) {
+            caused.add(loss);
+        }
+    }
+    caused
 }
 
 /// The job's rate in these incidents against that outside. `None` unless there are enough steps on both sides.

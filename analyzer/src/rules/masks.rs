@@ -26,25 +26,30 @@ pub fn collapsed_mask<'a>(cx: &Context<'a>, mask: &CpuSet) -> Option<&'a Crowded
     let processes: BTreeSet<ProcessIndex> = critical.map(|&thread| cx.process_of(thread)).collect();
     let is_inherited =
         |&process: &ProcessIndex| cx.process(process).parent.is_some_and(|parent| cx.main_mask(parent) == *mask);
-    let is_one_core = mask.len() == 1 || cx.machine.cores.contains(mask);
-    let are_wholly_on_one_core = is_one_core
+    let are_wholly_on_one_core = is_one_core(cx, mask)
         && processes.len() >= COLLAPSED_THREADS
         && processes.iter().flat_map(|&process| &cx.process(process).threads).all(|&thread| cx.mask(thread) == *mask);
     (processes.len() < 2 || processes.iter().all(is_inherited) || are_wholly_on_one_core).then_some(crowded)
 }
 
+fn is_one_core(cx: &Context, mask: &CpuSet) -> bool {
+    mask.len() == 1 || cx.machine.cores.contains(mask)
+}
+
 /// The pools that are too large for their CPUs. Where a mask has collapsed, that is the fault and not a pool's default size.
 pub fn oversubscribed_pools<'a>(cx: &Context<'a>) -> impl Iterator<Item = (&'a CpuLimit, &'a Oversubscribed)> {
     cx.evidence.pools.0.iter().filter(|(limit, pools)| {
-        let is_collapse = matches!(limit, CpuLimit::Mask(mask) if collapsed_mask(cx, mask).is_some() && (mask.len() == 1 || cx.machine.cores.contains(mask)));
+        let is_collapse =
+            matches!(limit, CpuLimit::Mask(mask) if is_one_core(cx, mask) && collapsed_mask(cx, mask).is_some());
         !is_collapse && cx.severity(&pools.incidents).is_some() && cx.is_lasting(&pools.incidents)
     })
 }
 
 /// Whether the CPUs on which a thread waited are isolated ones, while others of its mask were free.
 pub fn is_heaped_on_isolated(cx: &Context, contention: &Contention) -> bool {
-    let is_full = 2 * contention.full_us > contention.incidents.lost_us();
-    !is_full && contention.mask.len() > contention.cpus.len() && contention.cpus.is_subset(&cx.machine.isolated)
+    !contention.is_mask_full()
+        && contention.mask.len() > contention.cpus.len()
+        && contention.cpus.is_subset(&cx.machine.isolated)
 }
 
 /// Where a process's mask comes from.

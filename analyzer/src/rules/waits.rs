@@ -49,10 +49,6 @@ impl<'a> Wait<'a> {
         culprit_groups(cx, self.contention, self.thread)
     }
 
-    pub fn is_mask_full(&self) -> bool {
-        2 * self.contention.full_us > self.contention.incidents.lost_us()
-    }
-
     pub fn finding(&self, cx: &Context) -> Finding {
         let Contention { incidents, mask, cpus, .. } = self.contention;
         let groups = self.groups(cx);
@@ -65,7 +61,7 @@ impl<'a> Wait<'a> {
         let (is_confined, others_ran) = (cx.confinement(mask), clauses(cx, &groups, self.thread));
         let place = match mask.intersection(&cx.machine.online).len() {
             1 => t!("It {is_confined}, where {others_ran}.", is_confined, others_ran),
-            _ if self.is_mask_full() => {
+            _ if self.contention.is_mask_full() => {
                 t!("It {is_confined}, but none was free: {others_ran}.", is_confined, others_ran)
             }
             _ => t!(

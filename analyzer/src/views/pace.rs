@@ -6,7 +6,7 @@ use schema::host::format_duration_us;
 use super::{
     marks::length_text,
     strips::Strip,
-    table::{Listing, Table},
+    table::{Listing, Table, excerpt},
 };
 use crate::{
     format::{offset, or_dash, pct, wrapped},
@@ -90,11 +90,9 @@ pub fn tables_text(pace: &PaceSummary) -> String {
 /// The worst rows of each table that has any.
 pub fn listings(pace: &PaceSummary, most_rows: usize) -> Vec<Listing> {
     let listing = |title: String, headings: &[&str], rows: Vec<Vec<String>>| {
-        let (mut table, count) = (Table::new(headings), rows.len());
-        rows.into_iter().take(most_rows).for_each(|row| table.row(row));
-        let note = (count > most_rows)
-            .then(|| t!("{count} more are in `analyzer check --format json`.", count = count - most_rows));
-        (count > 0).then(|| Listing::new(title, table.without_empty_columns(), note))
+        let (mut table, (shown, note)) = (Table::new(headings), excerpt(&rows, most_rows));
+        shown.iter().for_each(|row| table.row(row.clone()));
+        (!rows.is_empty()).then(|| Listing::new(title, table.without_empty_columns(), note))
     };
     let stretches = pace.slow_stretches.iter().map(|row| {
         let lost = format_duration_us((row.lost_s * 1e6) as u64);

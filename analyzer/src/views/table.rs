@@ -70,6 +70,13 @@ impl fmt::Display for Table {
     }
 }
 
+/// The first rows, and a note of where the rest are.
+pub fn excerpt<T>(rows: &[T], most_rows: usize) -> (&[T], Option<String>) {
+    let (shown, left_out) = rows.split_at(rows.len().min(most_rows));
+    let note = t!("{count} more are in `analyzer check --format json`.", count = left_out.len());
+    (shown, (!left_out.is_empty()).then_some(note))
+}
+
 /// A table with its title, and a note of what it leaves out.
 #[derive(Serialize)]
 pub struct Listing {

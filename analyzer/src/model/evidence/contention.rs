@@ -87,6 +87,11 @@ impl Contention {
         self.full_us += other.full_us;
     }
 
+    /// Whether no CPU of the mask was free for most of the loss.
+    pub fn is_mask_full(&self) -> bool {
+        2 * self.full_us > self.incidents.lost_us()
+    }
+
     /// The most to blame first.
     pub fn ranked(&self) -> Vec<(Holder, &Blame)> {
         let mut ranked: Vec<_> = self.blame.iter().map(|(&holder, blame)| (holder, blame)).collect();

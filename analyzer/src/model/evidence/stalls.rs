@@ -78,7 +78,7 @@ impl RankStalls {
             [start_us, tick.middle_us(), end_us].into_iter().filter_map(|at_us| tick.device_pct(rank, at_us));
         let idle_pct = readings.reduce(f32::min).filter(|&pct| pct <= IDLE_DEVICE_PCT);
         let is_slow = tick.pace.is_slow_at(end_us) && tick.pace.is_of(tick.model.jobs.ranks[rank].job);
-        if idle_pct.is_none() && !is_slow || start_us < self.working.from_us || end_us > self.working.to_us {
+        if idle_pct.is_none() && !is_slow || !tick.is_within(self.working) {
             return;
         }
         let sleep = |&thread: &ThreadIndex| {

@@ -16,6 +16,7 @@ use crate::{
     replay::{
         counters::{CpuTicks, moved},
         threads::{Interval, ThreadChange},
+        window::Window,
     },
 };
 
@@ -87,6 +88,10 @@ impl<'a> Tick<'a> {
     /// Whether the job's steps were slow for most of it.
     pub fn is_slow(&self) -> bool {
         self.pace.is_slow_at(self.middle_us())
+    }
+
+    pub fn is_within(&self, window: Window) -> bool {
+        window.from_us <= self.interval.start_us && self.interval.end_us <= window.to_us
     }
 
     pub fn middle_us(&self) -> u64 {

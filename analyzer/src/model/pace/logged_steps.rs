@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schema::bundle::{Error, Loss, Lost, Step, StepSource};
+use schema::bundle::{Error, Step, StepSource};
 
 use super::{
     steps::{StepSeries, TimedSteps, lasting},
@@ -53,8 +53,7 @@ pub fn load(model: &Model, writers: &Writers) -> Result<Option<Log>, Error> {
 
 fn counters_by_source(model: &Model) -> Result<BTreeMap<u32, BTreeMap<u32, StepSeries>>, Error> {
     let (reader, window) = (&model.recording.reader, model.window.open_ended(model.recording.whole));
-    let may_hold_steps = |loss: &&Loss| matches!(loss.what, Lost::Notes | Lost::Segments(_));
-    let losses: Vec<&Loss> = reader.losses().iter().filter(may_hold_steps).collect();
+    let are_intact = model.recording.notes_intact();
     let (mut last, mut counters) = (BTreeMap::new(), BTreeMap::<u32, BTreeMap<u32, StepSeries>>::new());
     for step in reader.records::<Step>() {
         let step = step?;
@@ -64,8 +63,8 @@ fn counters_by_source(model: &Model) -> Result<BTreeMap<u32, BTreeMap<u32, StepS
             _ => step.line_count.into(),
         };
         let is_inside = window.from_us <= before.at_us && before.at_us <= step.at_us && step.at_us <= window.to_us;
-        let is_intact = !losses.iter().any(|loss| before.at_us < loss.to_us && loss.from_us < step.at_us);
-        if is_inside && is_intact && !step.starts_run && count > 0 {
+
+        if is_inside && are_intact(before.at_us, step.at_us) && !step.starts_run && count > 0 {
             let value = step.value.filter(|value| value.is_finite());
             let item = TimedSteps { value, ..TimedSteps::between(before.at_us, step.at_us, count) };
             counters.entry(step.source).or_default().entry(step.series).or_default().items.push(item);

@@ -16,7 +16,7 @@ use crate::{
     rules::Difference,
     views::{
         strips::{STRIP_PX, Strip},
-        table::{Listing, Table},
+        table::{Listing, Table, excerpt},
     },
 };
 
@@ -116,7 +116,8 @@ impl BudgetView {
             |part: &Part| format!(">{}{}", part.label().to_uppercase(), if part.is_measured() { "" } else { "*" });
         let headings: Vec<String> = [String::new()].into_iter().chain(parts.iter().map(heading)).collect();
         let mut table = Table::new(&headings.iter().map(String::as_str).collect::<Vec<_>>());
-        let ranks = self.budget.iter().take(most_ranks).map(|row| (row.label.clone(), &row.parts));
+        let (shown, left_out) = excerpt(&self.budget, most_ranks);
+        let ranks = shown.iter().map(|row| (row.label.clone(), &row.parts));
         let stretches = worst.slow_stretches.iter().take(STRETCHES_IN_TEXT).map(|row| {
             (
                 t!("{name}, slow {from} to {to}", name = worst.label, from = offset(row.from_s), to = offset(row.to_s)),
@@ -135,9 +136,7 @@ impl BudgetView {
                 .any(|part| !part.is_measured())
                 .then(|| t!("* is inferred from what else happened while the rank slept. The rest is measured.")),
             (!unknown.is_empty()).then(|| t!("Not measured: {parts}.", parts = unknown)),
-            (self.budget.len() > most_ranks).then(|| {
-                t!("{count} more are in `analyzer check --format json`.", count = self.budget.len() - most_ranks)
-            }),
+            left_out,
         ];
         Some(Listing::new(
             t!("Where the time went"),

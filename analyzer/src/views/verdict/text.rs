@@ -8,7 +8,7 @@ use crate::{
     views::{
         markdown::{self, OTHER_BLOCK_BYTES, SHORT_BLOCK_BYTES},
         pace,
-        table::{Listing, RowSubject},
+        table::{Listing, RowSubject, excerpt},
     },
 };
 
@@ -94,10 +94,4 @@ impl VerdictView {
         let events = Listing { subjects, ..Listing::new(t!("Mask changes"), events::table(events), note) };
         [threads, events].into_iter().filter(|listing| !listing.subjects.is_empty())
     }
-}
-
-fn excerpt<T>(rows: &[T], most_rows: usize) -> (&[T], Option<String>) {
-    let (shown, left_out) = rows.split_at(rows.len().min(most_rows));
-    let note = t!("{count} more are in `analyzer check --format json`.", count = left_out.len());
-    (shown, (!left_out.is_empty()).then_some(note))
 }

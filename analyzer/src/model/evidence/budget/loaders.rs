@@ -30,9 +30,8 @@ const QUEUE_SEEN_SAMPLES: u32 = 10;
 pub enum Limit {
     /// They hardly idle, which may just be enough.
     NearlyBusy,
+    /// They never wait for the rank: they work, or sleep on their source.
     Busy,
-    /// They sleep, but on their source.
-    Source,
 }
 
 pub struct LoaderWatch {
@@ -94,9 +93,7 @@ impl LoaderWatch {
             _ if demand >= SATURATED_SHARE => Some((Limit::Busy, processes)),
             _ if !own.is_empty() => Some((Limit::Busy, own)),
             _ if demand >= NEARLY_SATURATED_SHARE => Some((Limit::NearlyBusy, processes)),
-            _ if stay_at_work && doings.iter().any(|&doing| doing != Doing::Working) => {
-                Some((Limit::Source, processes))
-            }
+            _ if stay_at_work && doings.iter().any(|&doing| doing != Doing::Working) => Some((Limit::Busy, processes)),
             _ => None,
         }
     }

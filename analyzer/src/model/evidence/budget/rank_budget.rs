@@ -181,10 +181,6 @@ impl RankBudget {
         }
     }
 
-    fn is_working(&self, tick: &Tick) -> bool {
-        self.working.from_us <= tick.interval.start_us && tick.interval.end_us <= self.working.to_us
-    }
-
     pub fn add(&mut self, tick: &Tick, now: &mut RankTick) {
         now.parts.shift(Part::Unexplained, Part::Device, now.device_share.unwrap_or(0.0));
         if self.is_server {
@@ -194,7 +190,7 @@ impl RankBudget {
         for &(stretch, overlap_us) in tick.stretches() {
             self.by_stretch.entry(stretch).or_default().add(&now.parts, overlap_us);
         }
-        if self.is_working(tick) {
+        if tick.is_within(self.working) {
             if tick.is_usual() {
                 self.usual.add(&now.parts, tick.length_us());
             }
@@ -228,7 +224,7 @@ impl RankBudget {
     }
 
     pub fn add_peers_wait(&mut self, tick: &Tick, share: f64) {
-        if share >= INCIDENT_SHARE && self.is_working(tick) {
+        if share >= INCIDENT_SHARE && tick.is_within(self.working) {
             self.peers_waited.add(tick.incident(share * tick.length_us()));
         }
     }
