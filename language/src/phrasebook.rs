@@ -47,6 +47,11 @@ impl Phrasebook {
         help.lines().map(retell_line).collect()
     }
 
+    /// The messages as the programs write them, with their holes.
+    pub fn english(&self) -> impl Iterator<Item = &'static str> {
+        self.entries().map(|(english, _)| english)
+    }
+
     pub(super) fn entries(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let quoted = |line: &'static str| line.strip_prefix("msg")?.split_once(" \"")?.1.strip_suffix('"');
         let mut texts = self.0.iter().flat_map(|catalogue| catalogue.lines()).filter_map(quoted);

@@ -105,11 +105,10 @@ fn programs_source() -> String {
 }
 
 #[test]
-fn the_phrasebook_has_every_error() {
+fn the_phrasebook_has_every_error_and_notice() {
     let source = programs_source();
-    let start =
-        Regex::new(r#"(bail!|anyhow!|context|\[error|say)\(\s*(\|\| )?&?(format!\(\s*)?"|ensure!\([^";]*,\s*""#)
-            .unwrap();
+    let calls = r#"(bail!|anyhow!|context|\[error|say)\(\s*(\|\| )?|(notice|\.warn)\([^,;]*,\s*"#;
+    let start = Regex::new(&format!(r#"({calls})&?(format!\(\s*)?"|ensure!\([^";]*,\s*""#)).unwrap();
     let (hole, words) = (Regex::new(r"\{[^}]*\}").unwrap(), Regex::new("[a-z]+ [a-z]+").unwrap());
     let errors: BTreeSet<String> =
         start.find_iter(&source).map(|found| string_at(&source[found.end() - 1..]).unwrap().0).collect();

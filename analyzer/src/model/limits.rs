@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use language::joined;
+use language::{joined, phrasebook::ANALYZER};
 use schema::{
     bundle::{CounterStream, Field, Header, Loss, Lost, keys::process as key},
     host::{format_duration_us, printable},
@@ -57,8 +57,8 @@ pub fn of_bundle(recording: &Recording, activity: &Activity) -> Vec<String> {
         t!(
             "At {time} the recorder noted, of {source}: {text}.",
             time = offset(notice.at_us),
-            source = printable(&notice.source),
-            text = printable(&notice.text)
+            source = printable(ANALYZER.retell(&notice.source)),
+            text = printable(ANALYZER.retell(&notice.text))
         )
     }));
     if recording.notices.len() > MAX_NOTICES {

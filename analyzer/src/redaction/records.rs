@@ -4,7 +4,7 @@ use schema::bundle::{Ending, Header, Mark, Notice, StepSource};
 
 use super::{
     pseudonyms::Pseudonyms,
-    vocabulary::{MARKS, MESSAGES, is_short_number},
+    vocabulary::{MARKS, NOTICES, is_short_number},
 };
 use crate::{
     model::pace::{step_name_order, trial_side},
@@ -44,12 +44,12 @@ impl Pseudonyms {
 
     pub fn ending(&self, ending: &Ending) -> Ending {
         let &Ending { at_us, ref reason, cpu_us, tools_cpu_us, peak_resident_bytes, peak_kept_descriptors } = ending;
-        let reason = self.text(reason, &MESSAGES);
+        let reason = self.text(reason, &NOTICES);
         Ending { at_us, reason, cpu_us, tools_cpu_us, peak_resident_bytes, peak_kept_descriptors }
     }
 
     pub fn notice(&self, Notice { at_us, source, text }: &Notice) -> Notice {
-        Notice { at_us: *at_us, source: self.text(source, &MESSAGES), text: self.text(text, &MESSAGES) }
+        Notice { at_us: *at_us, source: self.text(source, &NOTICES), text: self.text(text, &NOTICES) }
     }
 
     /// `step 17` stays the 17th of a series.
@@ -85,5 +85,31 @@ impl Pseudonyms {
             is_periodic: source.is_periodic,
             writer_pids: source.writer_pids.clone(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redacted(source: &str, text: &str) -> String {
+        let notice = Pseudonyms::default().notice(&Notice { at_us: 0, source: source.into(), text: text.into() });
+        format!("{}: {}", notice.source, notice.text)
+    }
+
+    #[test]
+    fn a_notice_keeps_the_recorders_words_and_loses_the_users() {
+        for (source, text) in [
+            ("scheduler", "wake-ups, interrupts and tasks outside this PID namespace are not seen. Record on the host"),
+            ("scheduler", "They need Linux 4.3 or later, built with CONFIG_PERF_EVENTS"),
+            ("stacks", "garbage collection is not seen in Python 3.8.20; it is in 3.9 to 3.14"),
+            ("the output", "it was stuck for so long that data was dropped"),
+        ] {
+            assert_eq!(redacted(source, text), format!("{source}: {text}"));
+        }
+        assert_eq!(
+            redacted("steps", "--step-log /falcon/zhang.log never appeared, or could not be read"),
+            "steps: --step-log /name1x/name2x.log never appeared, or could not be read"
+        );
     }
 }

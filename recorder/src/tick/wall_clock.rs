@@ -23,9 +23,12 @@ impl WallClock {
         let step_us = start_unix_us.abs_diff(self.start_unix_us);
         // The recorder may have been stopped between the two clocks.
         if step_us >= SMALLEST_STEP_US + (after_us - before_us) {
-            let way = if start_unix_us > self.start_unix_us { "forward" } else { "back" };
             let step = format_duration_us(step_us);
-            outbox.notice("the clock", format!("it stepped {way} by {step}; times here count on from the start"));
+            let text = match start_unix_us > self.start_unix_us {
+                true => format!("it stepped forward by {step}; times here count on from the start"),
+                false => format!("it stepped back by {step}; times here count on from the start"),
+            };
+            outbox.notice("the clock", text);
             self.start_unix_us = start_unix_us;
         }
     }

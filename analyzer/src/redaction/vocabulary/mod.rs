@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, sync::OnceLock};
 
+use language::phrasebook::{self, Phrasebook};
+
 /// Enough for a PID, and too few for most serial numbers.
 const MAX_NUMBER_DIGITS: usize = 7;
 /// For a number inside a word.
@@ -9,7 +11,14 @@ const MAX_INDEX_DIGITS: usize = 5;
 
 macro_rules! vocabulary {
     ($($list:literal),*) => {
-        Vocabulary { lists: &[$(include_str!(concat!($list, ".txt"))),*], words: OnceLock::new() }
+        vocabulary!($($list),*; None)
+    };
+    ($($list:literal),*; $phrasebook:expr) => {
+        Vocabulary {
+            lists: &[$(include_str!(concat!($list, ".txt"))),*],
+            phrasebook: $phrasebook,
+            words: OnceLock::new(),
+        }
     };
 }
 
@@ -17,8 +26,10 @@ macro_rules! vocabulary {
 pub static KERNEL: Vocabulary = vocabulary!("kernel");
 pub static SYSFS: Vocabulary = vocabulary!("kernel", "sysfs");
 pub static VENDOR: Vocabulary = vocabulary!("kernel", "vendor", "messages");
-/// The recorder's notices and the system's errors.
+/// The system's errors, and why the recorder read something or did not.
 pub static MESSAGES: Vocabulary = vocabulary!("messages");
+/// What the recorder says. Its phrasebook has every message, so a new one needs no new words here.
+pub static NOTICES: Vocabulary = vocabulary!("messages"; Some(&phrasebook::RECORDER));
 /// The names of steps, and of the patterns that find them.
 pub static MARKS: Vocabulary = vocabulary!("marks");
 pub static SETTINGS: Vocabulary = vocabulary!("settings");
@@ -34,6 +45,7 @@ pub static FLAGS: Vocabulary = vocabulary!("flags");
 
 pub struct Vocabulary {
     lists: &'static [&'static str],
+    phrasebook: Option<&'static Phrasebook>,
     words: OnceLock<HashSet<&'static str>>,
 }
 
@@ -60,9 +72,12 @@ impl Vocabulary {
     }
 
     fn words(&self) -> &HashSet<&'static str> {
-        let lines = self.lists.iter().flat_map(|list| list.lines());
-        self.words
-            .get_or_init(|| lines.filter(|line| !line.starts_with("//")).flat_map(str::split_whitespace).collect())
+        self.words.get_or_init(|| {
+            let lines = self.lists.iter().flat_map(|list| list.lines()).filter(|line| !line.starts_with("//"));
+            let phrases = self.phrasebook.into_iter().flat_map(Phrasebook::english);
+            let said = phrases.flat_map(|phrase| phrase.split(|c: char| !c.is_ascii_alphanumeric()));
+            lines.flat_map(str::split_whitespace).chain(said).collect()
+        })
     }
 }
 

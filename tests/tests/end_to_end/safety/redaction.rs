@@ -127,6 +127,16 @@ fn a_copy_keeps_the_pace() {
 }
 
 #[test]
+fn a_copys_notices_can_be_read_in_both_languages() {
+    let scene = Scene::new();
+    scene.ok("recorder -o original -i 200ms -d 1s --match '^wryn[e]ck' && analyzer redact original -o b.pinscope");
+    for (language, words) in [("en", "never matched a process's name or command line"), ("zh", "命令行")] {
+        let warnings = scene.json(&format!("info --lang {language}"))["warnings"].to_string();
+        assert!(warnings.contains(words) && !warnings.contains("wryn"), "{warnings}");
+    }
+}
+
+#[test]
 fn a_trimmed_copy_holds_only_its_stretch_with_the_same_figures() {
     let scene = Scene::new();
     record_with_canaries(&scene, Host::small());
