@@ -32,7 +32,7 @@ fn format_1_reads_as_it_did() {
     let (scene, folder) = (Scene::new(), repository().join("tests/formats/1"));
     std::os::unix::fs::symlink(&folder, scene.path("1")).unwrap();
     let expected: Value = serde_json::from_str(&scene.read("1/expected.json")).unwrap();
-    assert_eq!(items(&expected).len(), 20);
+    assert_eq!(items(&expected).len(), 24);
     for case in items(&expected) {
         let line = case["command"].as_str().unwrap();
         let output = scene.ok(&format!("cd 1 && {line}"));
