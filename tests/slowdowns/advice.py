@@ -23,7 +23,8 @@ from faults import CPUS, KINDS, pin_victim, pinned
 from job import Job
 
 PERIOD_S = 0.8
-ROUNDS = 5
+ROUNDS = 15
+LEAST_WON_BACK_SHARE = 0.9
 # A job, a condition, its strength, and whether binding is the fault.
 LAUNCHES = [
     *(
@@ -107,11 +108,26 @@ def try_plan(launch: Launch, name: str, strength: float, is_binding: bool) -> bo
                 for action in ("apply", "undo"):
                     launch.run(f"sh plan.sh {action}")
                     speeds[action].append(launch.speed())
-    unbound, off, on = map(statistics.median, speeds.values())
-    won = (on - off) / (unbound - off) if is_binding else None
-    won_text = "" if won is None else f"{won:.0%}"
-    print(f"| `{job.shape}` | {name}, {strength:g} | {expectation} | {on / off - 1:+.0%} | {won_text} |", flush=True)
-    return on >= min(speeds["undo"]) and (won is None or won >= 0.9)
+    unbound, off, on = speeds.values()
+    gain, gain_error = share_of_mean(differences(on, off), off)
+    row = f"| `{job.shape}` | {name}, {strength:g} | {expectation} | {gain:+.0%} ± {100 * gain_error:.0f} |"
+    if not is_binding:
+        print(f"{row} |", flush=True)
+        return gain + gain_error >= 0
+    surplus, surplus_error = share_of_mean(differences(on, unbound), differences(unbound, off))
+    print(f"{row} {1 + surplus:.0%} ± {100 * surplus_error:.0f} |", flush=True)
+    return gain + gain_error >= 0 and 1 + surplus >= LEAST_WON_BACK_SHARE
+
+
+def differences(ones: list[float], others: list[float]) -> list[float]:
+    """Round by round, so that the machine's drift falls out."""
+    return [one - other for one, other in zip(ones, others, strict=True)]
+
+
+def share_of_mean(parts: list[float], wholes: list[float]) -> tuple[float, float]:
+    """With two standard errors."""
+    whole = statistics.mean(wholes)
+    return statistics.mean(parts) / whole, 2 * statistics.stdev(parts) / len(parts) ** 0.5 / abs(whole)
 
 
 def try_plans(programs: Path, only: str) -> bool:

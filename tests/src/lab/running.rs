@@ -119,7 +119,7 @@ impl<'a> RunningScenario<'a> {
         })
     }
 
-    /// Asks a workload for its `progress` line: `at_s`, and `threads` with `name`, `tid` and `steps`.
+    /// Asks a workload for its `progress` line: `at_s`, and `threads` with `name`, `tid`, `steps` and `late_s`.
     pub fn progress(&mut self, label: &str) -> Result<Value> {
         let log = format!("/run/scenario/{label}.log");
         let line = self.run(&format!(

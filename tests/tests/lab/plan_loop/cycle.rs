@@ -21,6 +21,8 @@ use crate::judging::expect_true_verdict;
 const PLAN: &str = "/run/scenario/plan.sh";
 const SECOND_PLAN: &str = "/run/scenario/second-plan.sh";
 const LEAST_RELIEF_PCT: f64 = 90.0;
+/// Of the full pace. The emulator alone makes a thread this late.
+const PACE_NOISE: f64 = 0.02;
 
 pub fn run(case: &Case) -> Result<()> {
     let (name, scenario) = (case.name, &case.scenario());
@@ -39,7 +41,6 @@ pub fn run(case: &Case) -> Result<()> {
         let expectation = Advice::of(&before.capture.bundle, &case.opt_ins)?.expectation.kind;
         let is_right = expectation == "recommended" || expectation == "trial" && case.victims.is_empty();
         ensure!(is_right, "advise expects '{expectation}' of its plan");
-        println!("{name}: {expectation}");
         running.guest.put(PLAN, &advise(&before.capture.bundle, &case.opt_ins, "sh")?)?;
         apply(&mut running, &original)?;
         let has_loaders = before.capture.guest_threads.named(LOADERS_0).next().is_some();
@@ -58,7 +59,7 @@ pub fn run(case: &Case) -> Result<()> {
         let after = record_undisturbed(&mut running, &counted, &format!("{name}-planned"), |capture| {
             Truth::starvation(capture).or_else(|| lone_wait(capture, &planned))
         })?;
-        print_figures(case, has_loaders, &before, &after)?;
+        expect_pace(case, &expectation, has_loaders, &before, &after)?;
         expect_cure(scenario, &before.capture.bundle, &after.capture.bundle)?;
         expect_relief(case, &before, &after)?;
         expect_settled(&mut running, case, &after.capture.bundle, &workers)?;
@@ -118,24 +119,17 @@ fn expect_room(masks: &Masks, capture: &Capture, workers: &BTreeSet<u32>) -> Res
     Ok(())
 }
 
-fn print_figures(case: &Case, has_loaders: bool, before: &Figures, after: &Figures) -> Result<()> {
-    let opt_ins = if case.opt_ins.is_empty() { "no opt-in".to_owned() } else { case.opt_ins.join(" ") };
-    for who in case.watched() {
-        println!(
-            "{} ({opt_ins}): {}'s {} waited {:.1}% then {:.1}%, and made {:.1} then {:.1} steps a second",
-            case.name,
-            who.0,
-            who.1,
-            before.wait_pct(who)?,
-            after.wait_pct(who)?,
-            before.steps_per_s(who)?,
-            after.steps_per_s(who)?,
-        );
-    }
-    if has_loaders {
-        let (was, now) = (before.steps_per_s(LOADERS_0)?, after.steps_per_s(LOADERS_0)?);
-        println!("{} ({opt_ins}): the loaders made {was:.1} then {now:.1} steps a second", case.name);
-    }
+/// The job goes at the pace of its slowest thread. It prints its pace without and with the plan.
+fn expect_pace(case: &Case, expectation: &str, has_loaders: bool, before: &Figures, after: &Figures) -> Result<()> {
+    let slowest = |figures: &Figures| -> Result<f64> {
+        let mut threads = case.watched().into_iter().chain(has_loaders.then_some(LOADERS_0));
+        threads.try_fold(1.0, |least, who| Ok(figures.pace(who)?.min(least)))
+    };
+    let (was, now) = (slowest(before)?, slowest(after)?);
+    let row = format!("| {} | {expectation} | {:.1}% | {:.1}% |", case.name, 100.0 * was, 100.0 * now);
+    println!("{row}");
+    let least = was + LEAST_RELIEF_PCT / 100.0 * (1.0 - was) - PACE_NOISE;
+    ensure!(expectation != "recommended" || now >= least, "the plan won back too little of the pace: {row}");
     Ok(())
 }
 

@@ -14,8 +14,8 @@ const LONE_WAIT_PCT: f64 = 4.0;
 
 pub struct Figures {
     pub capture: Capture,
-    /// By process and thread name. Threads of one name are added up.
-    steps_per_s: BTreeMap<(&'static str, String), f64>,
+    /// By process and thread name. A thread that made no step, or has ended, is left out.
+    paces: BTreeMap<(&'static str, String), Vec<f64>>,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +27,8 @@ struct Progress {
 #[derive(Deserialize)]
 struct StepCount {
     name: String,
-    steps: f64,
+    steps: u64,
+    late_s: f64,
 }
 
 impl Figures {
@@ -38,8 +39,10 @@ impl Figures {
         Ok(if run_pct == 0.0 { 100.0 } else { wait_pct })
     }
 
-    pub fn steps_per_s(&self, (process, name): ThreadName) -> Result<f64> {
-        self.steps_per_s.get(&(process, name.to_owned())).copied().with_context(|| format!("{process} has no {name}"))
+    /// As a share of the pace that its period sets, which it keeps when nothing is in its way.
+    pub fn pace(&self, (process, name): ThreadName) -> Result<f64> {
+        let paces = self.paces.get(&(process, name.to_owned())).with_context(|| format!("{process} has no {name}"))?;
+        Ok(paces.iter().fold(0.0, |mean, pace| mean + pace / paces.len() as f64))
     }
 }
 
@@ -77,11 +80,13 @@ fn record(running: &mut RunningScenario, labels: &[&'static str], name: &str) ->
         labels.iter().map(|label| Ok(serde_json::from_value(running.progress(label)?)?)).collect()
     };
     let (at_start, capture, at_end) = (ask(running)?, running.record(name)?, ask(running)?);
-    let mut steps_per_s = BTreeMap::new();
+    let mut paces = BTreeMap::<_, Vec<f64>>::new();
     for ((&label, start), end) in labels.iter().zip(at_start).zip(at_end) {
         for (then, now) in start.threads.iter().zip(end.threads) {
-            *steps_per_s.entry((label, now.name)).or_default() += (now.steps - then.steps) / (end.at_s - start.at_s);
+            // Steps differ in length, so the time that they were late is steadier than their count.
+            let late_share = (now.late_s - then.late_s) / (end.at_s - start.at_s);
+            paces.entry((label, now.name)).or_default().extend((now.steps > then.steps).then_some(1.0 - late_share));
         }
     }
-    Ok(Figures { capture, steps_per_s })
+    Ok(Figures { capture, paces })
 }
