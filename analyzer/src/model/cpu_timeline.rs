@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use schema::{
-    bundle::CounterSample,
+    bundle::{CounterStream, Error},
     host::{CpuId, CpuSet},
 };
 
-use crate::replay::counters::CpuTicks;
+use super::Model;
+use crate::replay::counters;
 
 #[derive(Default)]
 pub struct CpuTimeline {
@@ -27,13 +28,19 @@ impl CpuRow {
 }
 
 impl CpuTimeline {
-    pub fn add(&mut self, before: &CounterSample, after: &CounterSample) {
-        for (cpu, ticks) in CpuTicks::between(before, after) {
-            if cpu.0 < CpuSet::LIMIT && ticks.total() > 0.0 {
-                let row = self.rows.entry(cpu).or_default();
-                (row.busy_ticks, row.total_ticks) = (row.busy_ticks + ticks.busy(), row.total_ticks + ticks.total());
+    pub fn of(model: &Model) -> Result<Self, Error> {
+        let mut rows = BTreeMap::<CpuId, CpuRow>::new();
+        counters::for_each_pair(&model.recording.reader, CounterStream::Host, model.window, |before, after| {
+            for (cpu, ticks) in model.cpu_ticks(before, after) {
+                if cpu.0 < CpuSet::LIMIT && ticks.total() > 0.0 {
+                    let row = rows.entry(cpu).or_default();
+                    row.busy_ticks += ticks.busy();
+                    row.total_ticks += ticks.total();
+                }
             }
-        }
+            Ok::<_, Error>(())
+        })?;
+        Ok(Self { rows })
     }
 
     /// The mean over those of `cpus` that have data.

@@ -30,7 +30,7 @@ pub mod trace;
 
 use anyhow::Result;
 use schema::{
-    bundle::{CounterStream, Error, keys},
+    bundle::{CounterSample, CounterStream, keys},
     host::CpuId,
 };
 
@@ -51,7 +51,7 @@ use crate::{
     format::seconds,
     ids::{ProcessIndex, ThreadIndex},
     replay::{
-        counters,
+        counters::{self, CpuTicks},
         facts::HostFacts,
         process_facts::ProcessFacts,
         recording::Recording,
@@ -134,17 +134,12 @@ impl Model {
         let hardware = Hardware::load(&recording, window.to_us)?;
         let (mut activity, mut thread_replay) = Activity::load(reader, window)?;
         let machine = &hardware.machine;
+        // A container whose CPUs are the host's first is shown the real numbers.
         let has_false_cpu_numbers = machine.is_under_lxcfs
             && activity.threads.iter().any(|totals| !totals.thread.allowed.is_subset(&machine.online));
         let starts_at_zero = machine.online.iter().zip(0..).all(|(cpu, number)| cpu.0 == number);
         let has_false_cpu_times = has_false_cpu_numbers || machine.is_under_lxcfs && !starts_at_zero;
-        let mut cpu_timeline = CpuTimeline::default();
-        counters::for_each_pair(reader, CounterStream::Host, window, |before, after| {
-            if !has_false_cpu_times {
-                cpu_timeline.add(before, after);
-            }
-            Ok::<_, Error>(())
-        })?;
+
         let facts = ProcessFacts::all_at(reader, window.to_us, |process| activity.position(process).is_some())?;
         let pools = short_lived_threads::pools(reader, window, &activity, &facts)?;
         if !pools.is_empty() {
@@ -186,7 +181,7 @@ impl Model {
             hardware,
             thread_replay,
             activity,
-            cpu_timeline,
+            cpu_timeline: CpuTimeline::default(),
             device_timeline,
             processes,
             jobs,
@@ -197,8 +192,14 @@ impl Model {
             has_false_cpu_times,
             warnings,
         };
+        model.cpu_timeline = CpuTimeline::of(&model)?;
         model.selection = scope.processes.select(&model)?;
         Ok(model)
+    }
+
+    /// Empty where lxcfs would put them down to the wrong CPUs.
+    pub fn cpu_ticks(&self, before: &CounterSample, after: &CounterSample) -> Vec<(CpuId, CpuTicks)> {
+        if self.has_false_cpu_times { Vec::new() } else { CpuTicks::between(before, after) }
     }
 
     pub fn process_of(&self, thread: ThreadIndex) -> ProcessIndex {

@@ -61,8 +61,7 @@ impl<'a> Advice<'a> {
             .any(|rank| rank.is_selected && rank.stray_memory.as_ref().is_some_and(StrayMemory::is_movable));
         let changes_anything = plan.change_count(request) > 0 || request.moves_memory && has_stray_memory;
         let expectation = match chosen {
-            // A container whose CPUs are the host's first is shown the real numbers.
-            _ if machine.is_under_lxcfs && input.tasks().any(|task| !task.allowed.is_subset(&machine.online)) => {
+            _ if model.has_false_cpu_numbers => {
                 launches.clear();
                 Expectation::LeaveIt(Reason::RenumberedCpus)
             }

@@ -229,9 +229,7 @@ impl Finding {
 
     /// Its loss during `time`, by the victim that lost most then. A loss without dates is spread over the window.
     pub(super) fn lost_within_us(&self, time: Incident, window: Window) -> f64 {
-        // These see only a part of their loss: the samples that caught a stall, or the sleep of a rank that also spins.
-        let is_lower_bound = matches!(self.rule, Rule::DispatchBlocked | Rule::FrontendBound);
-        if is_lower_bound && self.is_felt && 2 * self.incidents.overlap_us(time) >= time.length_us() {
+        if self.rule.sees_part_of_loss() && self.is_felt && 2 * self.incidents.overlap_us(time) >= time.length_us() {
             return time.lost_us as f64;
         }
         let dated: f64 = self.incidents.list().iter().map(|one| one.lost_within_us(time)).sum();

@@ -134,6 +134,8 @@ const IDLING: [Rule; 3] = [Rule::DispatchBlocked, Rule::HostBound, Rule::Straggl
 const STARVING: [Rule; 4] = [Rule::LoaderBound, Rule::FrontendBound, Rule::LockWait, Rule::BlockedOnPeer];
 /// What a culprit on a thread's CPU also causes.
 const CROWDING: [Rule; 2] = [Rule::SmtSiblingBusy, Rule::ContextSwitchStorm];
+/// These see only the samples that caught a stall, or the sleep of a rank that also spins.
+const SEEING_PART_OF_LOSS: [Rule; 2] = [Rule::DispatchBlocked, Rule::FrontendBound];
 
 struct Entry {
     id: &'static str,
@@ -161,6 +163,10 @@ impl Rule {
 
     fn explains(self, other: Self) -> bool {
         (self.entry().explains)(other) || other == Self::UnexplainedSlowdown && self != other
+    }
+
+    fn sees_part_of_loss(self) -> bool {
+        SEEING_PART_OF_LOSS.contains(&self)
     }
 
     /// Whether no placement of threads can cure what it finds.

@@ -6,7 +6,7 @@ const RULES: &str = include_str!("../../../examples/deploy/disk-alerts.yml");
 
 #[test]
 #[ignore = "needs promtool on PATH"]
-fn the_metrics_are_valid_and_fire_the_manual_s_alerts() {
+fn the_metrics_are_valid_and_fire_the_example_alerts() {
     let scene = tree::scene();
     scene.ok(r#"recorder disk --root root --format prometheus -o disks.prom \
                 --all /hdd /usb /home /lvm /nfs /merged /gone '/ssd/bound "here"/\'"#);

@@ -155,8 +155,8 @@ impl<'a> Tick<'a> {
 
     /// The sum over `cpus`. `None` if any of them is unknown.
     pub fn cpu_time(&self, cpus: &CpuSet) -> Option<CpuTime> {
-        let host = self.host.filter(|_| !self.model.has_false_cpu_times);
-        let all = self.cpus.get_or_init(|| host.map_or(Vec::new(), |(before, after)| CpuTicks::between(before, after)));
+        let (before, after) = self.host?;
+        let all = self.cpus.get_or_init(|| self.model.cpu_ticks(before, after));
         cpus.iter().try_fold(CpuTime::default(), |sum, cpu| {
             let ticks = all[all.binary_search_by_key(&cpu, |&(id, _)| id).ok()?].1;
             let counted_us = ticks.total() * self.clock_tick_us;

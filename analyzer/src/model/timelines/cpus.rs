@@ -62,8 +62,8 @@ impl CpuSeriesBuilder {
         *self.position_of.get(usize::try_from(cpu).ok()?)?
     }
 
-    pub fn add_times(&mut self, before: &CounterSample, after: &CounterSample, columns: Range<usize>) {
-        for (cpu, ticks) in CpuTicks::between(before, after) {
+    pub fn add_times(&mut self, ticks: Vec<(CpuId, CpuTicks)>, columns: Range<usize>) {
+        for (cpu, ticks) in ticks {
             if let (Some(series), Some(busy_pct)) = (self.position(cpu.0.into()), ticks.pct(ticks.busy())) {
                 self.cpus[series].busy.keep_peak(columns.clone(), pct_byte(busy_pct));
             }

@@ -95,8 +95,8 @@ impl Timelines {
         model.thread_replay.play(reader, |interval, live| {
             if interval.is_measured && interval.length_us() >= least_us {
                 let covered = columns.of(interval.start_us, interval.end_us);
-                if let Some((before, after)) = host_pairs.around(interval)?.filter(|_| !model.has_false_cpu_times) {
-                    cpus.add_times(before, after, covered.clone());
+                if let Some((before, after)) = host_pairs.around(interval)? {
+                    cpus.add_times(model.cpu_ticks(before, after), covered.clone());
                 }
                 cpus.add_threads(interval, covered.clone(), has_waits);
                 for (series, id) in threads.iter_mut().zip(&tasks) {

@@ -40,6 +40,6 @@ const COLUMNS: &[Getter<Row>] = &[
 pub fn write(export: &Export, output: &mut dyn Write) -> Result<usize> {
     let row = |(cpu, ticks)| Row { cpu, node: export.model.hardware.machine.cpu(cpu).and_then(|cpu| cpu.node), ticks };
     export.write_host_table(COLUMNS, output, |before, after| {
-        CpuTicks::between(before, after).into_iter().filter(|_| !export.model.has_false_cpu_times).map(row).collect()
+        export.model.cpu_ticks(before, after).into_iter().map(row).collect()
     })
 }

@@ -125,10 +125,13 @@ export function mountFlame() {
       change({ flame: [thread, state, from, to].map(({ value }) => value).join(","), frame: "" });
     });
   }
+  /** A zoom keeps the tree. @type {{ choice: string, root: Frame } | undefined} */
+  let grown;
   watch(["flame", "frame"], () => {
     const choice = flameChoice(flame);
     [thread.value, state.value, from.value, to.value] = [choice.thread, choice.state, String(choice.from), String(choice.to)];
     byId("flame-time").textContent = `${clock(flame.edges[choice.from])}–${clock(flame.edges[choice.to + 1])}`;
-    drawFlame(growFlame(flame));
+    if (grown?.choice !== view.flame) grown = { choice: view.flame, root: growFlame(flame) };
+    drawFlame(grown.root);
   });
 }
