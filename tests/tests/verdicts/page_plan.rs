@@ -48,7 +48,7 @@ fn the_pages_command_makes_the_pages_plan() {
     let host = changing_host();
     let (recorded, rank_pid) = (Recorded::new(&host, 12), host.ranks()[0].pid.to_string());
     let (mut random, mut plans) = (fastrand::Rng::with_seed(14), Vec::new());
-    for _ in 0..60 {
+    for _ in 0..100 {
         let flags = random_flags(&mut random, &rank_pid);
         let mut report = tests::analyzer();
         report.args(["report", "b.pinscope", "--format", "html", "-o", "-"]).args(&flags);
