@@ -6,13 +6,13 @@ mod peers;
 mod safety;
 mod views;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, process::Command};
 
 use serde_json::Value;
 use tests::{
     column,
     harness::{Scene, assert_near, only, stderr},
-    items, pytorch,
+    items, pytorch, succeed,
 };
 
 const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/deep/job.py");
@@ -25,7 +25,11 @@ fn environment(version: &str) -> PathBuf {
 
 /// The command of a rank with this fault.
 fn job(version: &str, fault: &str, length_s: u32) -> String {
-    format!("env RANK=0 {}/bin/python {JOB} {fault} {length_s}", environment(version).display())
+    let python = environment(version).join("bin/python");
+    // Read from the disk and not from the page cache, the interpreter would be a second fault.
+    let folder = tempfile::tempdir().unwrap();
+    succeed(Command::new(&python).args([JOB, "none", "0.05"]).current_dir(&folder));
+    format!("env RANK=0 {} {JOB} {fault} {length_s}", python.display())
 }
 
 /// Gives the verdict, and what the job says of itself.

@@ -53,6 +53,8 @@ impl Drop for Group {
 fn run(scene: &Scene, script: &str) -> String {
     std::os::unix::fs::symlink(repository().join("examples"), scene.path("examples")).unwrap();
     scene.install_script("python", &format!("exec {}/bin/python \"$@\"", pytorch::FOLDER.display()));
+    // The shortened recordings leave no time to read PyTorch from the disk. An optimiser imports much of it.
+    scene.ok("python -c 'import torch, tqdm; torch.optim.Adam([torch.zeros(1)])'");
     scene.write("script", format!("exec >printed 2>&1\nexport PINSCOPE_STATE=$PWD/state\n{script}"));
     let mut group = Group(scene.command("sh").args(["-ex", "script"]).process_group(0).spawn().unwrap());
     let (status, printed) = (group.0.wait().unwrap(), scene.read("printed"));
