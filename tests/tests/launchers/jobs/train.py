@@ -48,4 +48,6 @@ def train(start_method: str | None) -> None:
 if __name__ == "__main__":
     distributed.init_process_group("gloo")
     train(sys.argv[1] if sys.argv[1:] else None)
+    # Gloo's thread takes the GIL to free its last tensor, and deadlocks if Python is already shutting down.
+    time.sleep(1)
     distributed.destroy_process_group()
