@@ -21,6 +21,7 @@ from typing import Any
 
 from faults import CPUS, KINDS, pin_victim, pinned
 from job import Job
+from standard_error import mean_and_error
 
 PERIOD_S = 0.8
 ROUNDS = 15
@@ -126,8 +127,8 @@ def differences(ones: list[float], others: list[float]) -> list[float]:
 
 def share_of_mean(parts: list[float], wholes: list[float]) -> tuple[float, float]:
     """With two standard errors."""
-    whole = statistics.mean(wholes)
-    return statistics.mean(parts) / whole, 2 * statistics.stdev(parts) / len(parts) ** 0.5 / abs(whole)
+    (part, error), whole = mean_and_error(parts), statistics.mean(wholes)
+    return part / whole, error / abs(whole)
 
 
 def try_plans(programs: Path, only: str) -> bool:

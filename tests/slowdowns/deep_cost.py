@@ -19,6 +19,7 @@ from pathlib import Path
 
 from faults import CPUS
 from job import SHAPES, Job
+from standard_error import mean_and_error
 
 PEERS = "`perf sched record` and `py-spy record`"
 OURS = "`recorder --deep`"
@@ -39,11 +40,6 @@ def run_together(commands: list[str], folder: Path) -> float:
             raise RuntimeError(f"{process.args!r} failed")
         cpu_s += usage.ru_utime + usage.ru_stime
     return cpu_s
-
-
-def mean_and_error(values: list[float]) -> tuple[float, float]:
-    """The error is two standard errors."""
-    return statistics.mean(values), 2 * statistics.stdev(values) / math.sqrt(len(values))
 
 
 def compare(job: Job, recorder: Path, rounds: int, length_s: int) -> bool:
